@@ -1,0 +1,22 @@
+"""Treatment rules under a cap on harm, with honest confidence bounds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from primum.errors import StudyError
+
+if TYPE_CHECKING:
+    from primum.learning import learn
+    from primum.policy_file import load_policy
+
+__version__ = "0.1.0"
+__all__ = ["StudyError", "learn", "load_policy"]
+
+# Imported on first use: every workflow job starts here, and most need little of the package.
+_HOMES = {"learn": "learning", "load_policy": "policy_file"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'primum' has no attribute {name!r}")
+    return getattr(import_module(f"primum.{_HOMES[name]}"), name)

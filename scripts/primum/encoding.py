@@ -1,0 +1,46 @@
+"""How users' columns become numbers. Plain data, so that `policy.json` can carry it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    """One column of the encoded matrix."""
+
+    column: str  # the user's column that it comes from
+    kind: Literal["number", "level", "blank"]  # the value itself, or 0/1 for one level, or for being blank
+    level: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """One of the user's columns."""
+
+    column: str
+    kind: Literal["number", "yes_no", "text"]
+    features: tuple[Feature, ...]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    inputs: tuple[Input, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(item.column for item in self.inputs)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for item in self.inputs for feature in item.features)
+
+    def only(self, columns: Iterable[str]) -> "Encoding":
+        """The encoding of these columns alone, in the present order."""
+        wanted = set(columns)
+        return Encoding(tuple(item for item in self.inputs if item.column in wanted))
+
+    def positions(self, columns: Iterable[str]) -> list[int]:
+        """Where the features of these columns stand in the encoded matrix."""
+        wanted = set(columns)
+        return [index for index, feature in enumerate(self.features) if feature.column in wanted]

@@ -1,0 +1,1 @@
+"""From a study file and a table, as users have them, to a checked cohort."""

@@ -1,0 +1,110 @@
+"""Means of per-patient scores, with bounds that allow for weights, clusters, skew and rare events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from primum.arrays import Bools, Floats, Ints
+
+# With no event at all, this many unseen ones make the 95% bound three events: the rule of three.
+UNSEEN_EVENTS = 1.4
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the patients were drawn."""
+
+    weight: Floats  # positive, with mean 1
+    cluster: Ints | None = None  # codes from 0
+
+    def take(self, rows: Bools | Ints) -> "Sampling":
+        weight = self.weight[rows]
+        cluster = None if self.cluster is None else np.unique(self.cluster[rows], return_inverse=True)[1]
+        return Sampling(weight / weight.mean(), cluster)
+
+    def totals(self, values: Floats) -> Floats:
+        """Sums over independent units, of values that have patients on their first axis."""
+        if self.cluster is None:
+            return values
+        from scipy.sparse import csr_array
+
+        rows = np.arange(len(self.cluster))
+        return np.asarray(csr_array((np.ones(len(rows)), (self.cluster, rows))) @ values)
+
+    @property
+    def dof(self) -> float:
+        """One less than Kish's effective number of units."""
+        size = self.totals(self.weight)
+        return max(float(size.sum() ** 2 / (size @ size)) - 1, 1.0)
+
+
+@dataclass(frozen=True)
+class Means:
+    """Several estimates, each with the second and third moments of its error."""
+
+    estimate: Floats
+    variance: Floats
+    third_moment: Floats
+    dof: float
+
+    def __getitem__(self, index: slice | Ints | list[int]) -> "Means":
+        return Means(self.estimate[index], self.variance[index], self.third_moment[index], self.dof)
+
+    @property
+    def se(self) -> Floats:
+        return np.sqrt(self.variance)
+
+    def upper(self, confidence: float | Floats) -> Floats:
+        """One-sided bound: estimate + t·se + (2t² + 1)/6 · m₃/m₂ (Cornish-Fisher), which only ever widens."""
+        t = stdtrit(self.dof, confidence)
+        skew = np.divide(self.third_moment, self.variance, out=np.zeros_like(self.variance), where=self.variance > 0)
+        return np.asarray(self.estimate + t * self.se + (2 * t**2 + 1) / 6 * np.maximum(skew, 0))
+
+    def lower(self, confidence: float | Floats) -> Floats:
+        return -Means(-self.estimate, self.variance, -self.third_moment, self.dof).upper(confidence)
+
+    def interval(self, confidence: float) -> tuple[Floats, Floats]:
+        """The usual two-sided interval."""
+        margin = stdtrit(self.dof, (1 + confidence) / 2) * self.se
+        return self.estimate - margin, self.estimate + margin
+
+    def with_unseen_events(self, step: Floats) -> "Means":
+        """Allow for events that happened not to occur; one of them would move each estimate by `step`."""
+        return replace(
+            self,
+            variance=self.variance + UNSEEN_EVENTS * step**2,
+            third_moment=self.third_moment + UNSEEN_EVENTS * step**3,
+        )
+
+    def entry(self, index: int, confidence: float) -> dict[str, float]:
+        """One estimate as the summary gives it, with one-sided bounds."""
+        values = self.estimate, self.se, self.lower(confidence), self.upper(confidence)
+        names = "estimate", "se", "lower", "upper"
+        return {name: float(value[index]) + 0.0 for name, value in zip(names, values, strict=True)}
+
+
+def unit_errors(scores: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
+    """The weighted mean of each column, and what each independent unit adds to its error."""
+    share = sampling.weight / sampling.weight.sum()
+    estimate = share @ scores
+    errors = scores - estimate
+    errors *= share[:, None]
+    errors = sampling.totals(errors)
+    # A unit pulls the mean towards itself; undoing that matters with few clusters (the CR2 correction).
+    errors /= np.sqrt(np.maximum(1 - sampling.totals(share), 1e-12))[:, None]
+    return estimate, errors
+
+
+def mean_of(scores: Floats, sampling: Sampling) -> Means:
+    """Estimate the mean of each column of `scores` (patients by candidates)."""
+    estimate, errors = unit_errors(scores.reshape(len(scores), -1), sampling)
+    squares = errors * errors
+    return Means(estimate, squares.sum(axis=0), np.einsum("ij,ij->j", squares, errors), sampling.dof)
+
+
+def average_splits(splits: Sequence[Means]) -> Means:
+    """Pool repeated splits of the same patients. A mean of estimates varies no more than they do."""
+    estimate, variance, third = np.mean([(m.estimate, m.variance, m.third_moment) for m in splits], axis=0)
+    return Means(estimate, variance, third, splits[0].dof)

@@ -1,0 +1,1 @@
+"""Simulated studies with known truth, for examples, tests, experiments and benchmarks."""

@@ -1,0 +1,1 @@
+"""One decision under caps on harm."""

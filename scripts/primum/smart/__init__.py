@@ -1,0 +1,1 @@
+"""Two decisions in a row: assisted policy search."""

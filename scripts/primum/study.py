@@ -1,0 +1,79 @@
+"""A study's settings once they are checked, with their defaults. `config/README.md` describes each."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Treatment:
+    column: str
+    treated: tuple[str, ...] = ()
+    control: tuple[str, ...] = ()
+    probability: float | str | None = None  # a number, a column, or None to estimate it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    name: str
+    columns: tuple[str, ...]  # several mean "any of"
+    event: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    treatment: Treatment
+    covariates: tuple[str, ...]
+    randomised: str | None = None
+    effect_modifiers: tuple[str, ...] | None = None
+    rule_inputs: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner:
+    estimator: str  # "linear", "spline", "boosting" or the import path of a scikit-learn estimator
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learners:
+    """The members of each ensemble; none means the built-in ones."""
+
+    outcome: tuple[Learner, ...] = ()
+    adverse_event: tuple[Learner, ...] = ()
+    propensity: tuple[Learner, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    stages: tuple[Stage, ...]  # one decision has one stage
+    outcome: Endpoint
+    goal: Literal["maximize", "minimize"] = "maximize"
+    adverse_events: tuple[Endpoint, ...] = ()
+    subset: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    id: str | None = None
+    cluster: str | None = None
+    weight: str | None = None
+
+    caps: tuple[float, ...] = ()  # one for each adverse event; kept apart, as no model depends on them
+    max_treated_share: float = 1.0
+    confidence: float = 0.95
+    require_benefit: bool = True
+
+    folds: int = 5
+    repeats: int | None = None  # of the split into folds; None leaves it to the design
+    seed: int = 1
+    learners: Learners = Learners()
+
+    # One decision
+    targeting: Literal["none", "alternating"] = "none"
+    gamma: float = 0.01
+    max_iter: int = 5
+    betas: tuple[float, ...] = (0.0, 0.05, 0.1, 0.25, 0.5)
+    lambdas: tuple[float, ...] | None = None  # None derives them from the data
+    rule: Literal["flexible", "tree"] = "flexible"
+    tree_depth: int = 2
+
+    # Two decisions
+    search: Literal["relaxed", "direct", "msm"] = "relaxed"
+    regimes: dict[str, tuple[str, str]] = field(default_factory=dict)  # name: the condition to treat at each stage
