@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from primum.arrays import Bools, Floats
+from primum.arrays import Bools, Floats, Ints
 from primum.encoding import Encoding
 from primum.intervals import Sampling
 
@@ -27,6 +27,7 @@ class Cohort:
     outcome: Floats  # user's units, negated for `goal: minimize` so that higher is better; NaN where blank
     harms: Floats  # patients by adverse events: 0, 1 or NaN
     sampling: Sampling
+    rows: Ints  # where these patients stand in the table that was cleaned
     account: dict[str, Any]  # `rows`, `ignored_covariates` and `data_digest`, as the summary gives them
 
     def __len__(self) -> int:

@@ -18,6 +18,7 @@ class Endpoint:
     columns: tuple[str, ...]  # several mean "any of"
     event: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    allow_extremes: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,8 @@ class Study:
     goal: Literal["maximize", "minimize"] = "maximize"
     adverse_events: tuple[Endpoint, ...] = ()
     subset: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    categorical: tuple[str, ...] = ()  # covariates whose numbers are only codes
+    missing: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a covariate's codes for "unknown"
     id: str | None = None
     cluster: str | None = None
     weight: str | None = None

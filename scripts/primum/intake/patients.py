@@ -1,0 +1,50 @@
+"""What a policy reads from new patients besides its encoded inputs. Columns are found by name."""
+
+import numpy as np
+import pandas as pd
+
+from primum.arrays import Bools, Floats
+from primum.errors import StudyError
+from primum.intake.columns import Column, columns_named
+from primum.intake.wording import fold, listing, quote
+from primum.study import Treatment
+
+
+def has_column(frame: pd.DataFrame, name: str) -> bool:
+    return fold(name) in map(fold, frame.columns)
+
+
+def identifiers(frame: pd.DataFrame, name: str | None) -> dict[str, pd.Series]:
+    """The `id` column under the study's name for it, or nothing if the study or the table has none."""
+    if name is None or not has_column(frame, name):
+        return {}
+    return {name: columns_named(frame, [name])[name].series}
+
+
+def blank(frame: pd.DataFrame, name: str) -> Bools:
+    return columns_named(frame, [name])[name].blank
+
+
+def yes_no(frame: pd.DataFrame, name: str) -> Floats:
+    """1, 0, or NaN where blank."""
+    return columns_named(frame, [name])[name].as_yes_no()
+
+
+def recorded_treatment(frame: pd.DataFrame, treatment: Treatment) -> Floats:
+    """1 for treated, 0 for control, and NaN where blank."""
+    return arms_of(columns_named(frame, [treatment.column])[treatment.column], treatment)
+
+
+def arms_of(column: Column, treatment: Treatment) -> Floats:
+    if not treatment.treated:
+        return column.as_yes_no(" Say which levels are `treated` and which are `control`.")
+    treated, control = column.among(treatment.treated), column.among(treatment.control)
+    if (both := treated & control).any():
+        raise StudyError(f"Treatment {quote(column.name)} has {column.example(both)}: both `treated` and `control`.")
+    if (neither := ~(treated | control | column.blank)).any():
+        raise StudyError(
+            f"Treatment {quote(column.name)} has {listing(column.take(neither).levels.labels)}, which is neither "
+            f"`treated` ({listing(treatment.treated)}) nor `control` ({listing(treatment.control)}). "
+            "Add it to one of them, or leave those rows out with `subset`."
+        )
+    return np.where(treated, 1.0, np.where(control, 0.0, np.nan))

@@ -1,0 +1,130 @@
+"""The part that each column plays in a study, and the faults that show before any data are read."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from primum.intake.limits import MAX_GRID_CELLS
+from primum.intake.wording import fold, listing, nearest, quote
+from primum.study import Study
+
+BUILT_IN_LEARNERS = ("linear", "spline", "boosting")
+SCIKIT_LEARN_CLASS = re.compile(r"sklearn(\.[a-z]\w*)+\.[A-Z]\w*")
+# A column may play two parts only if they are one of these pairs.
+COMPATIBLE = [
+    {"the outcome", "an adverse event"},
+    {"an adverse event"},
+    {"a probability"},
+    {"a covariate", "a probability"},
+    {"a covariate", "the cluster"},
+    {"a covariate", "the weight"},
+    {"a covariate", "the `randomised` column"},
+    {"an adverse event", "the `randomised` column"},
+    {"the identifier", "the cluster"},
+]
+
+
+def roles(study: Study) -> Iterator[tuple[str, str]]:
+    """Each use of a column, as its name and its part."""
+    for stage in study.stages:
+        yield stage.treatment.column, "a treatment"
+        if isinstance(stage.treatment.probability, str):
+            yield stage.treatment.probability, "a probability"
+        if stage.randomised:
+            yield stage.randomised, "the `randomised` column"
+        yield from ((name, "a covariate") for name in stage.covariates)
+    yield from ((name, "the outcome") for name in study.outcome.columns)
+    yield from ((name, "an adverse event") for event in study.adverse_events for name in event.columns)
+    others = {"the identifier": study.id, "the cluster": study.cluster, "the weight": study.weight}
+    yield from ((name, role) for role, name in others.items() if name)
+
+
+def columns_of(study: Study) -> tuple[str, ...]:
+    """Every column that the study reads."""
+    return tuple(dict.fromkeys([*(name for name, _ in roles(study)), *study.subset]))
+
+
+def role_faults(study: Study) -> Iterator[str]:
+    for check in (_clashes, _subset_faults, _stage_faults, _code_faults, _learner_faults):
+        yield from check(study)
+    names = Counter(fold(event.name) for event in study.adverse_events)
+    for name in (name for name, count in names.items() if count > 1):
+        yield f"Two adverse events are named {quote(name)}. Give each its own `name`."
+    cells = len(study.betas) * len(study.lambdas or ())
+    if cells > MAX_GRID_CELLS:
+        yield f"`grid` has {cells:,} cells (beta by lambda); the limit is {MAX_GRID_CELLS:,}."
+
+
+def _clashes(study: Study) -> Iterator[str]:
+    uses = defaultdict(list)
+    for name, role in roles(study):
+        uses[fold(name)].append((name, role))
+    for found in uses.values():
+        for (name, first), (_, second) in combinations(found[:10], 2):
+            if {first, second} in COMPATIBLE:
+                continue
+            if first == second:
+                yield f"Column {quote(name)} is listed twice as {first}."
+            elif "a covariate" in (first, second):
+                other = second if first == "a covariate" else first
+                yield f"Column {quote(name)} is {other}, so it cannot be a covariate. Remove it from `covariates`."
+            else:
+                yield f"Column {quote(name)} cannot be both {first} and {second}."
+
+
+def _subset_faults(study: Study) -> Iterator[str]:
+    later = {fold(name): role for name, role in roles(study) if role in ("the outcome", "an adverse event")}
+    for stage in study.stages[1:]:
+        names = (*stage.covariates, stage.treatment.column, stage.randomised)
+        later |= {fold(name): "a second-stage column" for name in names if name}
+    for name in study.subset:
+        if fold(name) in later:
+            yield (
+                f"`subset` uses {quote(name)}, which is {later[fold(name)]}. Choosing patients by what happened "
+                "after treatment biases the comparison; use baseline columns only."
+            )
+
+
+def _stage_faults(study: Study) -> Iterator[str]:
+    known: list[str] = []
+    for stage in study.stages:
+        known += stage.covariates
+        allowed = set(known)
+        for name in stage.rule_inputs or ():
+            if name not in allowed:
+                yield f"`rule_inputs` has {quote(name)}, which is not a covariate by then.{nearest(name, known)}"
+        known.append(stage.treatment.column)
+    if study.stages[0].randomised:
+        yield "`randomised` belongs to the second stage: everyone is randomised at the first."
+    covariates = {name for stage in study.stages for name in stage.covariates}
+    for key, names in (("categorical", study.categorical), ("missing", study.missing)):
+        for name in (name for name in names if name not in covariates):
+            yield f"`{key}` has {quote(name)}, which is not a covariate.{nearest(name, covariates)}"
+
+
+def _code_faults(study: Study) -> Iterator[str]:
+    for treatment in (stage.treatment for stage in study.stages):
+        if bool(treatment.treated) != bool(treatment.control):
+            yield f"Treatment {quote(treatment.column)} needs both `treated` and `control`, or neither if it is 0/1."
+        if both := sorted(set(map(fold, treatment.treated)) & set(map(fold, treatment.control))):
+            yield f"Treatment {quote(treatment.column)} has {listing(both)} in both `treated` and `control`."
+    for endpoint in (study.outcome, *study.adverse_events):
+        if both := sorted(set(map(fold, endpoint.event)) & set(map(fold, endpoint.missing))):
+            yield f"{quote(endpoint.name)} has {listing(both)} in both `event` and `missing`."
+
+
+def _learner_faults(study: Study) -> Iterator[str]:
+    for key, learners in vars(study.learners).items():
+        for learner in learners:
+            name = learner.estimator
+            if name not in BUILT_IN_LEARNERS and not SCIKIT_LEARN_CLASS.fullmatch(name):
+                yield (
+                    f"`learners.{key}` has {quote(name)}. Use {', '.join(BUILT_IN_LEARNERS)}, or a scikit-learn class "
+                    f"such as sklearn.ensemble.RandomForestRegressor.{nearest(name, BUILT_IN_LEARNERS)}"
+                )
+            try:
+                json.dumps(learner.params)
+            except (TypeError, ValueError):
+                yield f"`learners.{key}`: the `params` of {quote(name)} must be plain numbers, text or lists."

@@ -1,0 +1,48 @@
+"""A study file's YAML, with every value kept as it was typed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from primum.errors import StudyError
+from primum.intake.files import decode, read_bytes
+from primum.intake.limits import MAX_STUDY_BYTES, MAX_STUDY_VALUES
+from primum.intake.schema import Unquoted
+from primum.intake.wording import quote
+
+
+def read_yaml(path: Path) -> Any:
+    text = decode(read_bytes(path, MAX_STUDY_BYTES, "a study file"))
+    try:
+        root = YAML(typ="safe", pure=True).compose(text)
+        return None if root is None else _plain(root, iter(range(MAX_STUDY_VALUES)))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise StudyError(f"This is not valid YAML{where}: {problem}.") from None
+    except (RecursionError, AssertionError, ValueError):
+        raise StudyError("This is not a study file: its YAML is malformed or nested too deeply.") from None
+
+
+def _plain(node: Node, budget: Iterator[int]) -> Any:
+    if next(budget, None) is None:  # aliases can multiply a small file
+        raise YAMLError(f"it holds more than {MAX_STUDY_VALUES:,} values")
+    if isinstance(node, ScalarNode):
+        if node.style:
+            return node.value
+        return None if node.value in ("", "~", "null") else Unquoted(node.value)
+    if not isinstance(node, MappingNode):
+        return [_plain(item, budget) for item in node.value]
+    mapping = {}
+    for key, value in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, ScalarNode):
+            raise YAMLError(f"the key on line {line} is not a name")
+        if key.value.strip() in mapping:
+            raise YAMLError(f"the key {quote(key.value)} is given twice, the second time on line {line}")
+        mapping[key.value.strip()] = _plain(value, budget)
+    return mapping
