@@ -1,0 +1,3 @@
+from primum.cli import main
+
+main()
