@@ -12,7 +12,7 @@ import msgspec
 from primum import __version__
 from primum.design import Policy
 from primum.errors import StudyError
-from primum.intake.files import read_bytes, replacing
+from primum.intake.files import read_bytes, writing
 from primum.intake.limits import MAX_POLICY_BYTES
 from primum.intake.wording import naming
 
@@ -31,7 +31,7 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
         "checksum": _checksum(body),
         "policy": body,
     }
-    with replacing(Path(path)) as scratch:
+    with writing(Path(path)) as scratch:
         scratch.write_bytes(json.dumps(envelope, indent=1, allow_nan=False).encode() + b"\n")
 
 

@@ -94,7 +94,7 @@ def cohort_faults(
                 yield f"{noun} {quote(endpoint.name)} {cause}"
 
 
-def _arms(stage: Stage, decision: Decision) -> Iterator[tuple[str, Bools]]:
+def arms(stage: Stage, decision: Decision) -> Iterator[tuple[str, Bools]]:
     for arm, name in enumerate(decision.arms):
         yield f"{stage.treatment.column} = {name}", decision.randomised & (decision.treated == arm)
 
@@ -104,7 +104,7 @@ def _smallest_arm(folds: int) -> int:
 
 
 def _arm_faults(stage: Stage, decision: Decision, sampling: Sampling, folds: int) -> Iterator[str]:
-    for arm, rows in _arms(stage, decision):
+    for arm, rows in arms(stage, decision):
         if rows.sum() < _smallest_arm(folds):
             yield (
                 f"The arm {arm} has {counted(int(rows.sum()), 'patient')}, too few for {folds} folds, "
@@ -139,15 +139,15 @@ def _unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Bo
     """Weighting lets observed patients stand for others like them. These groups have too few to do that."""
     if not observed.any():
         return ["is blank in every row."]
-    arms = [list(_arms(stage, decision)) for stage, decision in zip(study.stages, decisions, strict=True)]
-    groups = [(f"with {arm}", rows) for arm, rows in arms[0]]
+    stages = [list(arms(stage, decision)) for stage, decision in zip(study.stages, decisions, strict=True)]
+    groups = [(f"with {arm}", rows) for arm, rows in stages[0]]
     if len(decisions) > 1:
-        paths = [(f"and {arm}", rows) for arm, rows in arms[1]]
+        paths = [(f"and {arm}", rows) for arm, rows in stages[1]]
         paths.append(("who were not randomised again", ~decisions[1].randomised))
-        groups += [(f"with {arm} {path}", rows & then) for arm, rows in arms[0] for path, then in paths]
+        groups += [(f"with {arm} {path}", rows & then) for arm, rows in stages[0] for path, then in paths]
     empty = [(name, rows) for name, rows in groups if rows.any() and not observed[rows].any()]
     if not empty:
-        empty = [(name, rows) for name, rows in _level_groups(decisions, arms) if _tellingly_empty(rows, observed)]
+        empty = [(name, rows) for name, rows in _level_groups(decisions, stages) if _tellingly_empty(rows, observed)]
     if empty:
         return [
             f"is blank for all {counted(int(rows.sum()), 'patient')} {name}. "
@@ -158,17 +158,17 @@ def _unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Bo
     return [
         f"is observed for {counted(int(observed[rows].sum()), 'patient')} with {arm}, too few for {study.folds} folds, "
         f"which need {needed}."
-        for stage in arms
+        for stage in stages
         for arm, rows in stage
         if observed[rows].sum() < needed <= rows.sum()
     ]
 
 
 def _level_groups(
-    decisions: Sequence[Decision], arms: Sequence[Sequence[tuple[str, Bools]]]
+    decisions: Sequence[Decision], stages: Sequence[Sequence[tuple[str, Bools]]]
 ) -> Iterator[tuple[str, Bools]]:
     """Each level of each covariate, in each arm."""
-    for decision, stage_arms in zip(decisions, arms, strict=True):
+    for decision, stage_arms in zip(decisions, stages, strict=True):
         start = 0
         for item in decision.encoding.inputs:
             x = decision.x[:, start : start + len(item.features)]

@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 
 from primum.arrays import Bools, Floats, Ints
 from primum.errors import StudyError
-from primum.intake.wording import Faults, counted, fold, listing, nearest, quote, tidy
+from primum.intake.wording import Faults, counted, fold, listing, name_key, nearest, quote, tidy
 
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)"
 BLANK_WORDS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 YES_NO = {"1": 1.0, "y": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "n": 0.0, "no": 0.0, "false": 0.0}
 T_OR_F = {"t": 1.0, "f": 0.0}  # only on their own: beside other letters, F is a sex or a grade
+HEADER = "header"  # in `DataFrame.attrs`: all the file's column names, one on each line
 VALUE_LABELS = "value_labels"  # in `DataFrame.attrs`: for each column, its labels by code
 
 
@@ -80,7 +81,7 @@ class Column:
         try:
             parsed = cells.cast(pa.float64())
         except pa.ArrowInvalid:
-            cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+            cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
             numeric = pc.match_substring_regex(cells, f"^{NUMBER}$", ignore_case=True)
             parsed = pc.if_else(numeric, cells, None).cast(pa.float64())
         return np.asarray(parsed.to_numpy(zero_copy_only=False))
@@ -187,20 +188,29 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> d
     if not isinstance(frame, pd.DataFrame):
         raise StudyError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.")
     places = defaultdict(list)
-    for index, header in enumerate(frame.columns):
-        places[fold(header)].append(index)
-    labels = {fold(name): codes for name, codes in frame.attrs.get(VALUE_LABELS, {}).items()}
-    found, rows = {}, np.arange(len(frame))
+    for index, title in enumerate(frame.columns):
+        places[name_key(title)].append(index)
+    labels = frame.attrs.get(VALUE_LABELS, {})
+    header = frame.attrs[HEADER].split("\n") if HEADER in frame.attrs else list(frame.columns)
+    found, absent, rows = {}, [], np.arange(len(frame))
     for name in names:
-        matches = places.get(fold(name), [])
+        matches = places.get(name_key(name), [])
         matches = [index for index in matches if frame.columns[index] == name] or matches
         if len(matches) == 1:
-            found[name] = Column(name, frame.iloc[:, matches[0]], rows, labels.get(fold(name)))
+            series = frame.iloc[:, matches[0]]
+            series.attrs = {}
+            found[name] = Column(name, series, rows, labels.get(series.name))
         elif matches:
             faults.append(f"The table has {len(matches)} columns named {quote(name)}. Rename or remove all but one.")
         else:
-            hint = nearest(name, frame.attrs.get("header", frame.columns)) if len(faults) < 50 else ""
+            hint = nearest(name, header) if len(faults) < 50 else ""
             faults.append(f"There is no column {quote(name)}.{hint}")
+            absent.append(name)
+    if not places and len(absent) > 1 and HEADER in frame.attrs:
+        faults[-len(absent) :] = [
+            f"None of the columns {listing(absent)} is there. The header was read as {listing(header)}. "
+            "If that is wrong, set `separator`, `header_row`, `sheet` or `encoding`."
+        ]
     return found
 
 

@@ -1,45 +1,74 @@
-"""Small files in, and whole files out."""
+"""Users' files as bytes and text, with the system's errors in plain words."""
 
-import os
+import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from primum.errors import StudyError
+from primum.files import replacing
+from primum.intake.limits import MAX_TEXT_BYTES, MAX_UNPACKING_RATIO, UNPACKING_ALLOWANCE
+from primum.intake.wording import quote
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int, what: str) -> bytes:
     try:
-        with open(path, "rb") as file:
-            raw = file.read(limit + 1)
+        if path.stat().st_size <= limit:
+            with path.open("rb") as file:
+                raw = file.read(limit + 1 if not path.is_file() else -1)
+            if len(raw) <= limit:
+                return raw
     except OSError as error:
         raise StudyError(f"The file cannot be read: {error.strerror}.") from None
-    if len(raw) > limit:
-        raise StudyError(f"The file is larger than {limit / 1e6:g} MB, the limit for {what}.")
-    return raw
+    raise StudyError(f"The file is larger than {limit / 1e6:,.0f} MB, the limit for {what}.")
 
 
-def decode(raw: bytes) -> str:
+def refuse_overgrowth(path: Path, unpacked: int) -> None:
+    limit = min(max(UNPACKING_ALLOWANCE, MAX_UNPACKING_RATIO * path.stat().st_size), MAX_TEXT_BYTES)
+    if unpacked > limit:
+        raise StudyError(
+            f"The file unpacks to more than {limit / 1e6:,.0f} MB, the limit for a compressed file of its size. "
+            "Save it uncompressed, or with fewer columns."
+        )
+
+
+def unpack(path: Path) -> bytes:
+    pieces: list[bytes] = []
+    try:
+        with gzip.open(path) as file:
+            while piece := file.read(2**24):
+                pieces.append(piece)
+                refuse_overgrowth(path, sum(map(len, pieces)))
+    except (OSError, EOFError, zlib.error) as error:
+        raise StudyError(f"The file cannot be unpacked as gzip: {error}.") from None
+    return b"".join(pieces)
+
+
+def decode(raw: bytes, encoding: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0).best()
+    if encoding is not None:
+        try:
+            return raw.decode(encoding).removeprefix("\ufeff")
+        except LookupError:
+            raise StudyError(f"`encoding` is {quote(encoding)}, which is unknown. Try utf-8 or cp1250.") from None
+        except ValueError:
+            raise StudyError(f"The file is not in the `encoding` {quote(encoding)}.") from None
+    text = from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
     if text is None:
-        raise StudyError("The file is not text in UTF-8, UTF-16 or Windows-1252.")
+        raise StudyError("The file is not text in UTF-8, UTF-16 or Windows-1252. For a table, set `encoding`.")
     return str(text)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def writing(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` only if the block finishes."""
-    scratch = path.with_name(f".{os.getpid()}.partial.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(path) as scratch:
             yield scratch
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise StudyError(f"{path} cannot be written: {error.strerror or error}.") from None

@@ -6,12 +6,12 @@ import pandas as pd
 from primum.arrays import Bools, Floats
 from primum.errors import StudyError
 from primum.intake.columns import Column, columns_named
-from primum.intake.wording import fold, listing, quote
+from primum.intake.wording import listing, name_key, quote
 from primum.study import Treatment
 
 
 def has_column(frame: pd.DataFrame, name: str) -> bool:
-    return fold(name) in map(fold, frame.columns)
+    return name_key(name) in map(name_key, frame.columns)
 
 
 def identifiers(frame: pd.DataFrame, name: str | None) -> dict[str, pd.Series]:

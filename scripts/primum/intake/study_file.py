@@ -8,7 +8,7 @@ from typing import Any
 
 from primum.intake.roles import role_faults
 from primum.intake.schema import conform, schema, schema_faults
-from primum.intake.wording import FaultsError, fold, naming
+from primum.intake.wording import Faults, FaultsError, fold, naming
 from primum.study import Endpoint, Learner, Learners, Stage, Study, Treatment
 
 ONE_DECISION_KEYS = ("targeting", "gamma", "max_iter", "grid", "rule", "tree_depth")
@@ -39,7 +39,7 @@ class StudyFile:
 
 def parse_study(mapping: Mapping[str, Any]) -> Study:
     """Check a study's keys. Those that concern files are allowed, and ignored."""
-    study, faults = draft_study(conform(mapping, schema()))
+    study, _, faults = draft_study(conform(mapping, schema()))
     if study is None or faults:
         raise FaultsError(faults)
     return study
@@ -55,12 +55,19 @@ def read_study_file(path: str | os.PathLike[str]) -> StudyFile:
 def parse_study_file(mapping: Mapping[str, Any], path: Path | None = None) -> StudyFile:
     """Check a study that names its `data` and `output`, which are relative to the working directory."""
     settings = conform(mapping, schema())
-    study, faults = draft_study(settings)
+    study, _, faults = draft_study(settings)
     faults += path_faults(settings, path)
     if study is None or faults:
         raise FaultsError(faults)
     data, output = (resolve(settings[key]) for key in ("data", "output"))
     return StudyFile(data=data, output=output, options=read_options(settings), study=study, settings=settings)
+
+
+def parse_read_options(mapping: Mapping[str, Any]) -> ReadOptions:
+    """Check the options of a command that reads a table. None stands for one that was not given."""
+    settings = conform(mapping, schema())
+    Faults(message for path, message in schema_faults(settings) if path).refuse()
+    return read_options(settings)
 
 
 def read_options(settings: Mapping[str, Any]) -> ReadOptions:
@@ -86,8 +93,8 @@ def path_faults(settings: Mapping[str, Any], study_path: Path | None) -> Iterato
         yield f"`output` ({output}) would overwrite the study file. Give results their own folder."
 
 
-def draft_study(settings: Any) -> tuple[Study | None, list[str]]:
-    """All the faults of conformed settings, and the study as far as it can be made out in spite of them."""
+def draft_study(settings: Any) -> tuple[Study | None, dict[str, Any], list[str]]:
+    """The study as far as its faults let it be made out, the settings that it is made of, and all the faults."""
     found = list(schema_faults(settings))
     faults = [message for _, message in found] + list(_design_faults(settings))
     usable = settings
@@ -98,8 +105,8 @@ def draft_study(settings: Any) -> tuple[Study | None, list[str]]:
     except (KeyError, IndexError):  # a needed key is missing or faulty, and has been reported
         if not faults:
             raise
-        return None, faults
-    return study, faults + list(role_faults(study))
+        return None, usable, faults
+    return study, usable, faults + list(role_faults(study))
 
 
 def _without(value: Any, path: tuple[str | int, ...]) -> Any:

@@ -1,14 +1,17 @@
 """How names are compared, and how faults are put to the user."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from primum.errors import StudyError
 
 MOST_FAULTS_SHOWN = 40
-INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u00ad"))
+INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u00ad"))
+TYPESET = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
 def tidy(text: str) -> str:
@@ -18,7 +21,12 @@ def tidy(text: str) -> str:
 
 def fold(text: object) -> str:
     """What two spellings of one name or level have in common."""
-    return tidy(str(text)).casefold()
+    return tidy(unicodedata.normalize("NFKC", str(text))).translate(TYPESET).casefold()
+
+
+def name_key(name: object) -> str:
+    """What two spellings of a column's name have in common: `body_weight` and `Body Weight`, but not `1_1` and `11`."""
+    return re.sub(r"(?<=[^\W\d_])[ _-]+(?=\w)|(?<=\d)[ _-]+(?=[^\W\d_])", "", fold(name))
 
 
 def quote(value: object) -> str:
@@ -64,16 +72,24 @@ class Faults(list[str]):
     """The faults found so far, to be reported together."""
 
     @contextmanager
-    def gathered(self) -> Iterator[None]:
+    def gathered(self, *, with_source: bool = False) -> Iterator[None]:
         """Note a fault in the block, and carry on after it."""
         try:
             yield
         except StudyError as error:
-            self.extend(error.faults if isinstance(error, FaultsError) else [str(error)])
+            if not isinstance(error, FaultsError):
+                self.append(str(error))
+                return
+            # A fault that is already listed is not given again under another file's name.
+            prefix = f"In {Path(str(error.source)).name}: " if with_source and error.source else ""
+            self.extend([prefix + fault for fault in error.faults if fault not in self])
+
+    def error(self, source: object = None) -> StudyError:
+        return FaultsError(self, source)
 
     def refuse(self, source: object = None) -> None:
         if self:
-            raise FaultsError(self, source)
+            raise self.error(source)
 
 
 @contextmanager

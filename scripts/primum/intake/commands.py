@@ -1,0 +1,79 @@
+"""What `primum check`, `primum init` and `primum predict` do, and the reading that a run starts with."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from primum.cohort import Cohort
+from primum.errors import StudyError
+from primum.intake.clean import clean
+from primum.intake.describe import describe
+from primum.intake.export import refuse_bad_target, write_table
+from primum.intake.files import writing
+from primum.intake.roles import columns_of
+from primum.intake.schema import conform, schema
+from primum.intake.starter import starter_study
+from primum.intake.study_file import ReadOptions, StudyFile, draft_study, path_faults, read_options, resolve
+from primum.intake.tables import read_table
+from primum.intake.wording import Faults, counted, naming
+from primum.intake.yaml_text import read_yaml
+from primum.policy_file import load_policy
+
+AnyPath = str | os.PathLike[str]
+
+
+def load_cohort(study_file: StudyFile) -> tuple[pd.DataFrame, Cohort]:
+    """The study's columns as they were read, and the cohort made of them."""
+    study = study_file.study
+    verbatim = [name for name in (study.id, study.cluster) if name]
+    frame = read_table(study_file.data, columns_of(study), study_file.options, verbatim=verbatim)
+    with naming(study_file.data):
+        return frame, clean(frame, study)
+
+
+def check(study_path: AnyPath) -> str:
+    """Say what a run would use, or raise the faults of the settings and of the data together."""
+    with naming(study_path):
+        settings = conform(read_yaml(Path(study_path)), schema())
+        study, usable, found = draft_study(settings)
+    faults = Faults([*found, *path_faults(settings, Path(study_path))])
+    if study is not None and "data" in usable and os.path.isfile(data := resolve(usable["data"])):
+        output = resolve(usable.get("output", "."))
+        study_file = StudyFile(data=data, output=output, options=read_options(usable), study=study, settings=usable)
+        with faults.gathered(with_source=True):
+            cohort = load_cohort(study_file)[1]
+            if not faults:
+                return describe(study_file, cohort)
+    raise faults.error(study_path)
+
+
+def init(data_path: AnyPath, study_path: AnyPath = "study.yaml", options: ReadOptions | None = None) -> None:
+    """Write a commented study file from a table's columns and levels."""
+    if os.path.lexists(study_path):
+        raise StudyError(f"{study_path} already exists. Remove it, or choose another name.")
+    frame = read_table(data_path, None, options)
+    with naming(data_path):
+        text = starter_study(frame, Path(data_path), options or ReadOptions())
+    with writing(Path(study_path)) as scratch:
+        scratch.write_text(text, "utf-8")
+
+
+def predict(
+    policy_path: AnyPath, patients_path: AnyPath, output_path: AnyPath, options: ReadOptions | None = None
+) -> str:
+    """Write a policy's decisions for a table of new patients, and say what was written."""
+    inputs = (policy_path, patients_path)
+    refuse_bad_target(Path(output_path), inputs)
+    policy = load_policy(policy_path)
+    identifier = getattr(policy, "id", None)
+    frame = read_table(patients_path, policy.columns, options, verbatim=[identifier] if identifier else [])
+    with naming(patients_path):
+        decisions = policy.predict(frame)
+        if len(decisions) == 0:
+            raise StudyError("The table has no rows.")
+    write_table(decisions, output_path, inputs)
+    account = f"Wrote decisions for {counted(len(decisions), 'patient')} to {output_path}."
+    if unlike := int((~decisions["supported"].to_numpy(dtype=bool)).sum()):
+        account += f" For {unlike:,} unlike those studied there is no recommendation: keep current care."
+    return account
