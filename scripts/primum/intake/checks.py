@@ -1,16 +1,18 @@
 """What makes data unfit for a study, even when every cell can be read."""
 
 from collections.abc import Iterator, Sequence
+from importlib import import_module
+from inspect import signature
 
 import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.cohort import Cohort, Decision
-from primum.errors import StudyError
 from primum.intake.columns import Column
-from primum.intake.wording import counted, listing, quote
+from primum.intake.roles import SCIKIT_LEARN_CLASS
+from primum.intake.wording import counted, nearest, quote
 from primum.intervals import Sampling
-from primum.study import Endpoint, Stage, Study
+from primum.study import Stage, Study
 
 SMALLEST_ARM = 10
 SMALLEST_TELLING_GROUP = 20
@@ -27,49 +29,7 @@ def identifier_faults(column: Column) -> Iterator[str]:
         )
 
 
-def event_code_faults(endpoint: Endpoint, columns: Sequence[Column]) -> Iterator[str]:
-    """A misspelt code would count events as none, and so certify a harmful rule."""
-    absent = [code for code in endpoint.event[:100] if not any(column.among([code]).any() for column in columns)]
-    if not absent:
-        return
-    others = [column.take(~(column.blank | column.among(endpoint.event + endpoint.missing))) for column in columns]
-    found = list(dict.fromkeys(label for column in others for label in column.levels.labels))
-    if len(absent) == len(endpoint.event) and len(found) > 1:
-        yield (
-            f"No row of {quote(endpoint.name)} has the `event` code {listing(absent)}; it has {listing(found)}. "
-            "Correct the code, or, if there really was no event, give a column of zeros."
-        )
-
-
-def refuse_wild_values(column: Column) -> None:
-    """Refuse up to three extreme values if the gap below them is more than the rest of that tail can explain.
-
-    Distances are taken from the far side of the bulk, on a log scale. There, the top gap of any tail up
-    to a power law is at most exponential, with a mean that the next values give (Hill's estimator).
-    """
-    values = np.sort(column.numbers[~column.blank])
-    if len(values) < 20:
-        return
-    for sign, ordered in ((1, values), (-1, -values[::-1])):
-        distance = ordered - ordered[len(ordered) // 10]
-        distance = distance[distance > 0]
-        for extreme in np.unique(distance)[:-4:-1]:
-            rest = np.log(distance[distance < extreme][-51:])
-            if len(rest) < 5 or len(distance[distance >= extreme]) > len(values) / 4:
-                break
-            gap, count = np.log(extreme) - rest[-1], len(rest) - 1
-            by_chance = np.mean(rest[1:] - rest[0]) * count * (1e4 ** (1 / count) - 1)
-            value = sign * ordered[-int((distance >= extreme).sum())]
-            all_nines = set(f"{abs(value):.15g}") <= set("9.")
-            if gap > (np.log(3) if all_nines else max(np.log(8), by_chance)):
-                raise StudyError(
-                    f"Outcome {quote(column.name)} has {column.example(column.numbers == value)}, far from all its "
-                    f"other values. If it is a code for unknown, add `missing: [{value:.15g}]` to `outcome`; "
-                    "if it is real, add `allow_extremes: true`."
-                )
-
-
-def cohort_faults(
+def data_faults(
     study: Study, decisions: Sequence[Decision | None], endpoints: Sequence[Floats | None], sampling: Sampling
 ) -> Iterator[str]:
     """The faults among those parts of a cohort that could be read."""
@@ -85,7 +45,7 @@ def cohort_faults(
             yield from _probability_faults(stage, decision, sampling)
     outcome = endpoints[0]
     if outcome is not None and len(seen := outcome[~np.isnan(outcome)]) and seen.min() == seen.max():
-        yield f"Outcome {quote(study.outcome.name)} is constant: every patient has {seen[0]:g}, so nothing can be learned."
+        yield f"Outcome {quote(study.outcome.name)} is constant: every patient has {seen[0]:g}."
     readable = [decision for decision in decisions if decision is not None]
     for endpoint, values in zip((study.outcome, *study.adverse_events), endpoints, strict=True):
         if values is not None and len(readable) == len(decisions) and np.isnan(values).any():
@@ -189,5 +149,31 @@ def _tellingly_empty(rows: Bools, observed: Bools) -> bool:
 
 
 def model_faults(cohort: Cohort, study: Study) -> Iterator[str]:
-    """The faults of the models that the study names, which take a whole cohort to judge."""
-    yield from ()
+    """The faults of the terms and regimes that the study names, which take a whole cohort to judge."""
+    if len(study.stages) > 1:
+        from primum.smart import cohort_faults
+
+        yield from cohort_faults.faults(cohort, study)
+
+
+def learner_faults(study: Study) -> Iterator[str]:
+    """Only classes are called, and only scikit-learn's estimators: a study file must not run code."""
+    for key, learners in vars(study.learners).items():
+        for learner in (learner for learner in learners if SCIKIT_LEARN_CLASS.fullmatch(learner.estimator)):
+            from sklearn.base import BaseEstimator
+
+            module, _, name = learner.estimator.rpartition(".")
+            try:
+                estimator = getattr(import_module(module), name, None)
+            except ImportError:
+                estimator = None
+            where = f"`learners.{key}`: {quote(learner.estimator)}"
+            if not (
+                isinstance(estimator, type) and issubclass(estimator, BaseEstimator) and hasattr(estimator, "predict")
+            ):
+                yield f"{where} is not a scikit-learn regressor or classifier."
+                continue
+            known = signature(estimator).parameters
+            yield from (
+                f"{where} has no parameter {quote(p)}.{nearest(p, known)}" for p in learner.params if p not in known
+            )

@@ -13,13 +13,14 @@ from primum.encoding import Encoding
 from primum.errors import StudyError
 from primum.intake import checks
 from primum.intake.columns import Column, find_columns
-from primum.intake.covariates import encode, fit_input
-from primum.intake.limits import MAX_ROWS
+from primum.intake.covariates import FEWEST_VALUES, encode, fit_input
+from primum.intake.endpoints import read_endpoint
+from primum.intake.limits import refuse_oversize
 from primum.intake.patients import arms_of
-from primum.intake.roles import columns_of
+from primum.intake.roles import clash_faults, columns_of
 from primum.intake.wording import Faults, listing, nearest, quote
 from primum.intervals import Sampling
-from primum.study import Endpoint, Stage, Study
+from primum.study import Stage, Study
 
 Columns = Mapping[str, Column]
 
@@ -28,11 +29,11 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     """The study's patients as arrays, or a StudyError that lists every fault. The frame is never changed."""
     faults = Faults()
     table = find_columns(frame, columns_of(study), faults)
-    if not 0 < len(frame) <= MAX_ROWS:
-        faults.append(
-            f"The table has {len(frame):,} rows; the limit is {MAX_ROWS:,}." if len(frame) else "The table has no rows."
-        )
+    refuse_oversize(rows=len(frame))
+    if len(frame) == 0:
+        faults.append("The table has no rows.")
         faults.refuse()
+    faults += clash_faults(study, {name: str(column.series.name) for name, column in table.items()})
     used, left_out = _rows_used(table, study, len(frame), faults)
     if not used.any():
         faults.append("No row is left: " + ", ".join(f"{count:,} {why}" for why, count in left_out.items()) + ".")
@@ -44,10 +45,11 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     sampling = _sampling(columns, study, count, faults)
     ignored: dict[str, str] = {}
     decisions = [_decision(columns, study, stage, count, ignored, faults) for stage in study.stages]
-    endpoints = [_endpoint(columns, study, endpoint, faults) for endpoint in (study.outcome, *study.adverse_events)]
+    endpoints = [read_endpoint(columns, study, endpoint, faults) for endpoint in (study.outcome, *study.adverse_events)]
     if study.id in columns:
         faults += checks.identifier_faults(columns[study.id])
-    faults += checks.cohort_faults(study, decisions, endpoints, sampling)
+    faults += checks.data_faults(study, decisions, endpoints, sampling)
+    faults += checks.learner_faults(study)
     faults.refuse()
 
     outcome, *harms = (values for values in endpoints if values is not None)
@@ -155,7 +157,7 @@ def _decision(
             if item.features:
                 inputs.append(item)
             else:
-                ignored[name] = "blank" if column.without(missing).blank.all() else "constant"
+                ignored[name] = "blank" if (~column.without(missing).blank).sum() < FEWEST_VALUES else "constant"
     if stage is study.stages[0] and (wanted := stage.rule_inputs or stage.covariates) and set(wanted) <= set(ignored):
         faults.append(f"A rule has nothing to go on: each of {listing(wanted)} is constant or blank.")
     if not complete:
@@ -195,33 +197,6 @@ def _probability(columns: Columns, given: float | str | None, randomised: Bools)
     probability = np.full(len(randomised), 0.5)  # any value inside (0, 1) serves for those not randomised
     probability[randomised] = column.numbers
     return probability
-
-
-def _endpoint(columns: Columns, study: Study, endpoint: Endpoint, faults: Faults) -> Floats | None:
-    """An outcome or adverse event, with NaN wherever one of its columns is blank."""
-    parts = []
-    present = [columns[name] for name in endpoint.columns if name in columns]
-    for column in present:
-        with faults.gathered():
-            measured = endpoint is study.outcome and len(endpoint.columns) == 1
-            parts.append(_endpoint_column(column, endpoint, measured))
-    if len(parts) < len(endpoint.columns):
-        return None
-    faults += checks.event_code_faults(endpoint, present)
-    return np.asarray(np.max(parts, axis=0))
-
-
-def _endpoint_column(column: Column, endpoint: Endpoint, may_be_measured: bool) -> Floats:
-    known = column.without(endpoint.missing)
-    if endpoint.event:
-        return np.where(column.among(endpoint.event), 1.0, np.where(known.blank, np.nan, 0.0))
-    advice = " List the codes that count in `event`, and those for unknown in `missing`."
-    if not may_be_measured or known.is_yes_no:
-        return known.as_yes_no(advice)
-    values = known.as_finite_numbers(advice)
-    if not endpoint.allow_extremes:
-        checks.refuse_wild_values(known)
-    return values
 
 
 def _digest(cohort: Cohort) -> str:

@@ -18,7 +18,8 @@ from primum.errors import StudyError
 from primum.intake.wording import Faults, counted, fold, listing, name_key, nearest, quote, tidy
 
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)"
-BLANK_WORDS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?")
+BLANK_WORDS = ("", ".", "na", "n/a", "<na>", "nan", "null", "\\n", *SPREADSHEET_ERRORS)
 YES_NO = {"1": 1.0, "y": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "n": 0.0, "no": 0.0, "false": 0.0}
 T_OR_F = {"t": 1.0, "f": 0.0}  # only on their own: beside other letters, F is a sex or a grade
 HEADER = "header"  # in `DataFrame.attrs`: all the file's column names, one on each line
@@ -29,7 +30,7 @@ def level_key(level: object) -> str:
     """What the spellings of one level have in common: `Male ` and `male`, or `1.0` and `01`."""
     text = fold(level)
     if len(text) > 28 or not fullmatch(NUMBER, text):
-        return text
+        return text.removesuffix(".") or text
     return format(Decimal(text).normalize() + 0, "f")
 
 
@@ -135,15 +136,11 @@ class Column:
         """The rows that have one of these levels, each given as a value or as its label."""
         keys = {level_key(level) for level in wanted}
         found = np.isin(self.numbers, [float(key) for key in keys if fullmatch(NUMBER, key)])
-        if self.labels or not self.typed or keys & set(YES_NO):
-            if self.labels or not self.has_more_levels_than(50) or np.isnan(self.numbers).all():
-                found |= self.levels.spread([key in keys for key in self.levels.keys], False) > 0
-            else:  # a measurement: only its words need naming
-                other = np.isnan(self.numbers)
-                levels = self.take(other).levels
-                found[other] = levels.spread([key in keys for key in levels.keys], False) > 0
-        if not found.any() and not self.labels and keys <= set(YES_NO) and self.is_yes_no:
-            return np.isin(self.yes_no, [YES_NO[key] for key in keys])
+        named = np.isnan(self.numbers) | bool(self.labels)  # a measurement's many numbers need no names
+        levels = self.levels if named.all() else self.take(named).levels
+        found[named] |= levels.spread([key in keys for key in levels.keys], False) > 0
+        if not self.labels and keys & set(YES_NO) and self.is_yes_no:
+            found |= np.isin(self.yes_no, [YES_NO[key] for key in keys & set(YES_NO)])
         return found
 
     def example(self, faulty: Bools) -> str:

@@ -9,17 +9,19 @@ import numpy as np
 from primum.arrays import Bools, Floats
 from primum.encoding import Encoding, Feature, Input
 from primum.errors import StudyError
-from primum.intake.columns import Column, level_key
+from primum.intake.columns import YES_NO, Column, level_key
 from primum.intake.limits import MAX_LEVELS
 from primum.intake.wording import Faults, quote
 
+FEWEST_VALUES = 5  # a covariate with fewer counts as blank
 MOST_LEVEL_FEATURES = 30
 SMALLEST_FAMILIAR_LEVEL = 2  # a level that one patient has could identify them
 SMALLEST_LEVEL_WITH_FEATURE = 5
 
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
-    rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{1,2}}[-/ ]?{MONTH}[-/ ]?\d{{2,4}}|{MONTH} \d{{1,2}},? \d{{4}})([ t:].*)?"
+    rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{1,2}}[-/ ]?{MONTH}[-/ ]?\d{{2,4}}"
+    rf"|{MONTH} \d{{1,2}},? \d{{4}})([ t:].*)?"
     r"|(\d+ days? )?\d{1,2}:\d\d(:\d\d\S*)?( [ap]m)?",
     re.IGNORECASE,
 )
@@ -34,15 +36,16 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
     """How to encode a covariate. One that is constant or wholly blank gets no features."""
     column = column.without(missing)
     name, present = column.name, ~column.blank
-    blank = () if present.all() or not present.any() else (Feature(column=name, kind="blank"),)
-    if not present.any():
+    blank = () if present.all() else (Feature(column=name, kind="blank"),)
+    if present.sum() < FEWEST_VALUES:
         return Input(column=name, kind="number", features=())
-    if not categorical and column.is_yes_no:
+    labelled = _fully_labelled(column)
+    if not categorical and column.is_yes_no and (not labelled or set(column.levels.keys) <= set(YES_NO)):
         values = column.yes_no[present]
         low, high = float(values.min()), float(values.max())
         features = (Feature(column=name, kind="level", level="yes"),) if low < high else ()
         return Input(column=name, kind="yes_no", features=features + blank, low=low, high=high, missing=missing)
-    if categorical or column.words.any() or _fully_labelled(column):
+    if categorical or column.words.any() or labelled:
         if not categorical:
             _refuse_false_categories(column)
         levels, featured = _common_levels(column.take(present))
@@ -59,7 +62,7 @@ def _fully_labelled(column: Column) -> bool:
     """Labels on every code make categories. Labels on the ends of a scale do not."""
     if not column.labels:
         return False
-    return all(level_key(code) in column.labels for code in np.unique(column.numbers[~column.blank]).tolist())
+    return all(level_key(code) in column.labels for code in column.series[~column.blank].unique().tolist())
 
 
 def _common_levels(column: Column) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -123,7 +126,7 @@ def _fill_and_range(ordered: Floats) -> tuple[float, float, float]:
     The range starts from the third value at each end, so that a wild value or two cannot stretch it.
     """
     edge = 2 if len(ordered) >= 20 else 0
-    inner = min(max(len(ordered) // 10, edge), 50)
+    inner = min(max(len(ordered) // 10, edge), 25)
     low, high = float(ordered[edge]), float(ordered[-1 - edge])
     span = high - low
     if span == 0:

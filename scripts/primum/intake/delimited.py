@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 from primum.errors import StudyError
 from primum.intake.decimals import with_plain_numbers
 from primum.intake.files import decode, read_bytes, unpack
-from primum.intake.layout import ROWS_SEARCHED, Header, Rows, likely_headers, patient_rows, places_of
+from primum.intake.layout import ROWS_SEARCHED, Header, Rows, likely_headers, map_columns, patient_rows, places_of
 from primum.intake.limits import MAX_TEXT_BYTES, refuse_oversize
 from primum.intake.study_file import ReadOptions
 
@@ -48,8 +48,7 @@ def read_delimited(
     batches = _batches(body, separator, width, skipped=header.row + 1)
     table = patient_rows(batches, header.names, places_of(header.names, wanted))
     if f'{separator} "' in sample:  # the parser takes a quote after a space for part of the value
-        cells = [pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1") for column in table.columns]
-        table = pa.table(cells, names=table.column_names) if cells else table
+        table = map_columns(table, lambda cells: pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
     if separator != "," or options.decimal or b'"' in body:
         table = with_plain_numbers(table, options.decimal, separator, verbatim)
     return table, header.names

@@ -1,6 +1,7 @@
 """Users' files as bytes and text, with the system's errors in plain words."""
 
 import gzip
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,10 +58,11 @@ def decode(raw: bytes, encoding: str | None = None) -> str:
             raise StudyError(f"`encoding` is {quote(encoding)}, which is unknown. Try utf-8 or cp1250.") from None
         except ValueError:
             raise StudyError(f"The file is not in the `encoding` {quote(encoding)}.") from None
-    text = from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if text is None:
+    # Valid UTF-8 is taken as such, however odd its symbols look.
+    readings = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
         raise StudyError("The file is not text in UTF-8, UTF-16 or Windows-1252. For a table, set `encoding`.")
-    return str(text)
+    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
 
 
 @contextmanager

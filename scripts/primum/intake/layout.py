@@ -1,13 +1,14 @@
 """Finding the table inside a sheet or a text file: its header, its columns, and which rows are patients."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from primum.intake.columns import BLANK_WORDS
 from primum.intake.wording import fold, name_key
 
 ROWS_SEARCHED = 50
@@ -45,21 +46,41 @@ def places_of(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
 
 
 def patient_rows(batches: Iterable[pa.RecordBatch], names: Sequence[str], places: Sequence[int]) -> pa.Table:
-    """The columns at `places`, without rows that are wholly empty or a closing row of totals."""
-    kept, last = [], []
+    """The columns at `places`, without wholly empty rows, an opening row of units or a closing row of totals."""
+    kept: list[pa.RecordBatch] = []
+    first: Rows = []
+    last: Rows = []
     for batch in batches:
         empty = np.ones(len(batch), dtype=bool)
         for cells in batch.columns:
             if empty.any():
                 empty &= np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), ""))
         batch = batch.filter(~empty) if empty.any() else batch
-        if len(batch):
-            kept.append(batch.select(places))
-            last = [*last, *zip(*(cells[-2:].to_pylist() for cells in batch.columns), strict=True)][-2:]
-    table = (
-        pa.Table.from_batches(kept) if kept else pa.table({str(place): pa.array([], pa.string()) for place in places})
-    )
+        kept.append(batch.select(places))
+        first = first or _as_rows(batch.slice(0, 5))
+        last = [*last, *_as_rows(batch.slice(max(len(batch) - 2, 0)))][-2:]
+    if not first:
+        return pa.table([pa.array([], pa.string())] * len(places), names=[names[place].strip() for place in places])
+    table = pa.Table.from_batches(kept)
     openings = [next(filter(None, map(fold, row)), "").rstrip(":") for row in last]
     if [opening in TOTALS for opening in openings] == [False, True]:
         table = table.slice(0, len(table) - 1)
+    if _starts_with_units(first):
+        table = table.slice(1)
     return table.rename_columns([names[place].strip() for place in places])
+
+
+def _as_rows(batch: pa.RecordBatch) -> Rows:
+    return list(zip(*(cells.to_pylist() for cells in batch.columns), strict=True))
+
+
+def _starts_with_units(rows: Rows) -> bool:
+    """Whether the first row has nothing but words, each of them over a column of numbers."""
+    filled = [(fold(top), rest) for top, *rest in zip(*rows, strict=True) if top.strip()]
+    over_numbers = all(any(re.fullmatch(r"[\W_]*\d[\d\W]*", cell) for cell in rest) for _, rest in filled)
+    words = [top for top, _ in filled if top not in BLANK_WORDS and re.search(r"[^\W\d]|%", top)]
+    return over_numbers and bool(words) and not any(re.match(r"\W*\d", top) for top, _ in filled)
+
+
+def map_columns(table: pa.Table, change: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> pa.Table:
+    return pa.table(list(map(change, table.columns)), names=table.column_names) if table.num_columns else table

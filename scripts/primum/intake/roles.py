@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from primum.intake.limits import MAX_GRID_CELLS
@@ -47,7 +47,8 @@ def columns_of(study: Study) -> tuple[str, ...]:
 
 
 def role_faults(study: Study) -> Iterator[str]:
-    for check in (_clashes, _subset_faults, _stage_faults, _code_faults, _learner_faults):
+    yield from clash_faults(study, {})
+    for check in (_stage_faults, _code_faults, _learner_faults):
         yield from check(study)
     names = Counter(fold(event.name) for event in study.adverse_events)
     for name in (name for name, count in names.items() if count > 1):
@@ -57,10 +58,16 @@ def role_faults(study: Study) -> Iterator[str]:
         yield f"`grid` has {cells:,} cells (beta by lambda); the limit is {MAX_GRID_CELLS:,}."
 
 
-def _clashes(study: Study) -> Iterator[str]:
+def clash_faults(study: Study, headers: Mapping[str, str]) -> Iterator[str]:
+    """Columns in parts that they cannot play. Only the table's `headers` can tell whether `Y` and `y` are one."""
+    yield from _double_uses(study, headers)
+    yield from _subset_faults(study, headers)
+
+
+def _double_uses(study: Study, headers: Mapping[str, str]) -> Iterator[str]:
     uses = defaultdict(list)
     for name, role in roles(study):
-        uses[fold(name)].append((name, role))
+        uses[headers.get(name, name)].append((name, role))
     for found in uses.values():
         for (name, first), (_, second) in combinations(found[:10], 2):
             if {first, second} in COMPATIBLE:
@@ -74,33 +81,35 @@ def _clashes(study: Study) -> Iterator[str]:
                 yield f"Column {quote(name)} cannot be both {first} and {second}."
 
 
-def _subset_faults(study: Study) -> Iterator[str]:
-    later = {fold(name): role for name, role in roles(study) if role in ("the outcome", "an adverse event")}
+def _subset_faults(study: Study, headers: Mapping[str, str]) -> Iterator[str]:
+    later = {
+        headers.get(name, name): role for name, role in roles(study) if role in ("the outcome", "an adverse event")
+    }
     for stage in study.stages[1:]:
         names = (*stage.covariates, stage.treatment.column, stage.randomised)
-        later |= {fold(name): "a second-stage column" for name in names if name}
+        later |= {headers.get(name, name): "a second-stage column" for name in names if name}
     for name in study.subset:
-        if fold(name) in later:
+        if role := later.get(headers.get(name, name)):
             yield (
-                f"`subset` uses {quote(name)}, which is {later[fold(name)]}. Choosing patients by what happened "
+                f"`subset` uses {quote(name)}, which is {role}. Choosing patients by what happened "
                 "after treatment biases the comparison; use baseline columns only."
             )
 
 
 def _stage_faults(study: Study) -> Iterator[str]:
-    known: list[str] = []
-    for stage in study.stages:
-        known += stage.covariates
-        allowed = set(known)
-        for name in stage.rule_inputs or ():
-            if name not in allowed:
-                yield f"`rule_inputs` has {quote(name)}, which is not a covariate by then.{nearest(name, known)}"
-        known.append(stage.treatment.column)
-    if study.stages[0].randomised:
+    first = study.stages[0]
+    if len(study.stages) > 1:
+        from primum.smart import syntax
+
+        yield from syntax.faults(study)
+    else:
+        for name in [name for name in first.rule_inputs or () if name not in first.covariates][:50]:
+            yield f"`rule_inputs` has {quote(name)}, which is not a covariate.{nearest(name, first.covariates)}"
+    if first.randomised:
         yield "`randomised` belongs to the second stage: everyone is randomised at the first."
     covariates = {name for stage in study.stages for name in stage.covariates}
     for key, names in (("categorical", study.categorical), ("missing", study.missing)):
-        for name in (name for name in names if name not in covariates):
+        for name in [name for name in names if name not in covariates][:50]:
             yield f"`{key}` has {quote(name)}, which is not a covariate.{nearest(name, covariates)}"
 
 

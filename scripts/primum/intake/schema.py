@@ -1,4 +1,4 @@
-"""Settings against `study.schema.json`: each value brought to the type that its key takes, and faults in plain words."""
+"""Settings against `study.schema.json`: values in the types that their keys take, and faults in plain words."""
 
 import json
 import math

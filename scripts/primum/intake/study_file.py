@@ -1,14 +1,14 @@
 """From a study file, or a mapping with its keys, to checked settings. Light enough for the Snakefile to import."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from primum.intake.roles import role_faults
 from primum.intake.schema import conform, schema, schema_faults
-from primum.intake.wording import Faults, FaultsError, fold, naming
+from primum.intake.wording import Faults, FaultsError, name_key, naming
 from primum.study import Endpoint, Learner, Learners, Stage, Study, Treatment
 
 ONE_DECISION_KEYS = ("targeting", "gamma", "max_iter", "grid", "rule", "tree_depth")
@@ -140,17 +140,22 @@ def _fields_in(settings: Mapping[str, Any], record: type) -> dict[str, Any]:
 def _study(settings: Mapping[str, Any]) -> Study:
     values = _fields_in(settings, Study) | {"goal": settings["outcome"].get("goal", Study.goal)}
     events = settings.get("adverse_events", [])
-    # A stage's names take the spelling of the place that introduces them.
     stages = settings.get("stages", [settings])
-    spelling = {fold(name): name for stage in stages for name in (*stage["covariates"], stage["treatment"]["column"])}
+    known = [name for stage in stages for name in (*stage["covariates"], stage["treatment"]["column"])]
+    spellings = {name_key(name): name for name in known} | {name: name for name in known}
+
+    def spelt(name: str) -> str:
+        """A name as it is spelt where the study introduces it."""
+        return str(spellings.get(name) or spellings.get(name_key(name), name))
+
     values |= {
-        "stages": tuple(_stage(stage, spelling) for stage in stages),
+        "stages": tuple(_stage(stage, spelt) for stage in stages),
         "outcome": _endpoint(settings["outcome"]),
         "adverse_events": tuple(map(_endpoint, events)),
         "caps": tuple(float(event["max_added_risk"]) for event in events if "max_added_risk" in event),
         "learners": Learners(**{key: tuple(map(_learner, v)) for key, v in settings.get("learners", {}).items()}),
-        "categorical": tuple(spelling.get(fold(name), name) for name in settings.get("categorical", ())),
-        "missing": {spelling.get(fold(key), key): tuple(v) for key, v in settings.get("missing", {}).items()},
+        "categorical": tuple(spelt(name) for name in settings.get("categorical", ())),
+        "missing": {spelt(key): tuple(v) for key, v in settings.get("missing", {}).items()},
     }
     values |= {key: {name: tuple(v) for name, v in settings.get(key, {}).items()} for key in ("subset", "regimes")}
     values |= {key: float(settings[key]) for key in ("max_treated_share", "gamma") if key in settings}
@@ -160,10 +165,10 @@ def _study(settings: Mapping[str, Any]) -> Study:
     return Study(**values)
 
 
-def _stage(settings: Mapping[str, Any], spelling: Mapping[str, str]) -> Stage:
+def _stage(settings: Mapping[str, Any], spelt: Callable[[str], str]) -> Stage:
     values = _fields_in(settings, Stage) | {"treatment": Treatment(**_fields_in(settings["treatment"], Treatment))}
     for key in {"rule_inputs", "effect_modifiers"} & set(values):
-        values[key] = tuple(dict.fromkeys(spelling.get(fold(name), name) for name in values[key]))
+        values[key] = tuple(dict.fromkeys(spelt(name) for name in values[key]))
     return Stage(**values)
 
 

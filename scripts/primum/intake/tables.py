@@ -19,7 +19,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 OPTIONS_TAKEN = {
     TEXT: ("encoding", "separator", "decimal", "header_row"),
-    WORKBOOKS: ("header_row", "sheet"),
+    WORKBOOKS: ("decimal", "header_row", "sheet"),
     PARQUET: (),
     tuple(PACKAGE_READERS): ("encoding",),
 }
@@ -43,7 +43,7 @@ def read_table(
             table, header = read_delimited(path, wanted, options, verbatim)
             frame = table.to_pandas()
         else:
-            frame, header = _read_binary(path, wanted, options)
+            frame, header = _read_binary(path, wanted, options, verbatim)
         refuse_oversize(rows=len(frame))
     frame.attrs[HEADER] = "\n".join(filter(None, header))  # one text, as pandas copies `attrs` at every step
     return frame
@@ -61,7 +61,9 @@ def _refuse_unreadable(path: Path, options: ReadOptions) -> None:
             raise StudyError(f"`{key}` does nothing for a {path.suffix} file. Remove it.")
 
 
-def _read_binary(path: Path, wanted: Sequence[str] | None, options: ReadOptions) -> tuple[pd.DataFrame, Sequence[str]]:
+def _read_binary(
+    path: Path, wanted: Sequence[str] | None, options: ReadOptions, verbatim: Sequence[str]
+) -> tuple[pd.DataFrame, Sequence[str]]:
     try:
         if path.suffix.lower() in PARQUET:
             return read_parquet(path, wanted)
@@ -69,7 +71,7 @@ def _read_binary(path: Path, wanted: Sequence[str] | None, options: ReadOptions)
             return read_package_file(path, wanted, options)
         from primum.intake.workbooks import read_workbook
 
-        table, header = read_workbook(path, wanted, options)
+        table, header = read_workbook(path, wanted, options, verbatim)
         return table.to_pandas(), header
     except (StudyError, ImportError, MemoryError):
         raise

@@ -44,10 +44,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def nearest(name: str, known: Iterable[object]) -> str:
+def nearest(name: str, known: Iterable[object], cutoff: float = 0.6) -> str:
     """A sentence that offers the nearest known name, or nothing when none is near."""
     spelling = {fold(item)[:100]: item for item in known}
-    close = difflib.get_close_matches(fold(name)[:100], spelling, n=1)
+    close = difflib.get_close_matches(fold(name)[:100], spelling, n=1, cutoff=cutoff)
     return f" Did you mean {quote(spelling[close[0]])}?" if close else ""
 
 

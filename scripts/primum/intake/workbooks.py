@@ -7,20 +7,25 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from primum.errors import StudyError
+from primum.intake.decimals import with_plain_numbers
 from primum.intake.files import refuse_overgrowth
-from primum.intake.layout import ROWS_SEARCHED, likely_headers, patient_rows, places_of
+from primum.intake.layout import ROWS_SEARCHED, likely_headers, map_columns, patient_rows, places_of
 from primum.intake.limits import MAX_SHEET_CELLS, refuse_oversize
 from primum.intake.study_file import ReadOptions
 from primum.intake.wording import fold, listing, quote
 
 LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 ROWS_AT_ONCE = 10_000
+TRUE_NUMBER = "\ue000"  # marks a numeric cell, whose point is a decimal point whatever the text cells use
 
 
-def read_workbook(path: Path, wanted: Sequence[str] | None, options: ReadOptions) -> tuple[pa.Table, Sequence[str]]:
+def read_workbook(
+    path: Path, wanted: Sequence[str] | None, options: ReadOptions, verbatim: Sequence[str]
+) -> tuple[pa.Table, Sequence[str]]:
     """The wanted columns, and the whole header."""
     if zipfile.is_zipfile(path):
         _refuse_vast_sheets(path)
@@ -47,7 +52,9 @@ def read_workbook(path: Path, wanted: Sequence[str] | None, options: ReadOptions
     refuse_oversize(columns=len(header.names))
     rows = islice(_rows(sheets[header.source]), header.row + 1, None)
     batches = map(_batch, iter(lambda: list(islice(rows, ROWS_AT_ONCE)), []))
-    return patient_rows(batches, header.names, places_of(header.names, wanted)), header.names
+    table = patient_rows(batches, header.names, places_of(header.names, wanted))
+    table = with_plain_numbers(table, options.decimal, "", verbatim)
+    return map_columns(table, lambda cells: pc.utf8_ltrim(cells, TRUE_NUMBER)), header.names
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
@@ -56,11 +63,15 @@ def _rows(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
 
 def _batch(rows: Sequence[Sequence[object]]) -> pa.RecordBatch:
     columns = zip(*rows, strict=True)
-    return pa.record_batch({str(i): pa.array(map(_text, cells), pa.string()) for i, cells in enumerate(columns)})
+    return pa.record_batch({str(i): pa.array(map(_marked_text, cells), pa.string()) for i, cells in enumerate(columns)})
 
 
 def _text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _marked_text(cell: object) -> str:
+    return TRUE_NUMBER + _text(cell) if isinstance(cell, float) else _text(cell)
 
 
 def _refuse_vast_sheets(path: Path) -> None:
@@ -74,6 +85,6 @@ def _refuse_vast_sheets(path: Path) -> None:
             columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
             if columns * int(rows) > MAX_SHEET_CELLS:
                 raise StudyError(
-                    f"A sheet reaches to cell {(letters + rows).decode()}, past the limit of {MAX_SHEET_CELLS:,} cells. "
+                    f"A sheet reaches to cell {(letters + rows).decode()}, over the limit, {MAX_SHEET_CELLS:,} cells. "
                     "Delete the stray rows and columns, or save the table as CSV."
                 )

@@ -15,7 +15,7 @@ from primum.intake.wording import quote
 
 
 def read_yaml(path: Path) -> Any:
-    text = decode(read_bytes(path, MAX_STUDY_BYTES, "a study file"))
+    text = decode(read_bytes(path, MAX_STUDY_BYTES, "a study file")).replace("\N{NO-BREAK SPACE}", " ")
     try:
         root = YAML(typ="safe", pure=True).compose(text)
         return None if root is None else _plain(root, iter(range(MAX_STUDY_VALUES)))
@@ -23,7 +23,8 @@ def read_yaml(path: Path) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise StudyError(f"This is not valid YAML{where}: {problem}.") from None
+        tabs = " Indent with spaces, not tabs." if "'\\t'" in problem else ""
+        raise StudyError(f"This is not valid YAML{where}: {problem}.{tabs}") from None
     except (RecursionError, AssertionError, ValueError):
         raise StudyError("This is not a study file: its YAML is malformed or nested too deeply.") from None
 
