@@ -1,0 +1,13 @@
+# Two decisions in a SIMULATED trial of treatment for alcohol dependence. No patient in it is real.
+# `python -m primum.simulate.alcohol data/alcohol.csv` writes the data again.
+data: data/alcohol.csv
+output: results/alcohol
+id: patient
+outcome: {column: improvement}
+stages:
+  - treatment: {column: medication, treated: [naltrexone], control: [placebo], probability: 0.5}
+    covariates: [craving1, heavy1, age]
+  - treatment: {column: therapy, treated: [intensive], control: [brief], probability: 0.5}
+    covariates: [craving2, heavy2]
+regimes:
+  high craving: [craving1 > 1, craving2 > 1]

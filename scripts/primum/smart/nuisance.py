@@ -1,0 +1,82 @@
+"""The working models and effect models of one fold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from primum.arrays import Bools, Floats
+from primum.cohort import Cohort
+from primum.errors import StudyError
+from primum.learners import predict_arms, predict_mean
+from primum.nuisance import fit_observed, fit_propensity
+from primum.overlap import Overlap, find_overlap
+from primum.scores import own_arm
+from primum.smart.gestimation import Working, solve_stage
+from primum.smart.model import Fit
+from primum.smart.shrinkage import fit_effects
+from primum.smart.trial import Trial, TrialStage, trial_of
+from primum.study import Learner, Study
+
+MOST_ALWAYS_TREATED = 0.02  # of the patients
+
+
+def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
+    """Learn from the rows outside `fold`, and predict for every row."""
+    trial = trial_of(cohort, study)
+    overlaps = overlap_of(trial.first), overlap_of(trial.second)
+    refuse_always_treated(trial.second, overlaps[1], study)
+    train = trial.fold != fold
+    propensities = [
+        stage.randomised * fit_propensity(stage.x, decision, train, trial.sampling, study)
+        for stage, decision in zip(trial.stages, cohort.decisions, strict=True)
+    ]
+    endpoints = []
+    for index, y in enumerate(trial.endpoints.T):
+        learners = study.learners.adverse_event if index else study.learners.outcome
+        filled = fill_blanks(trial, y, train, learners, study)
+        working = fit_working(trial, filled, propensities, train, learners, study.seed)
+        endpoints.append(fit_effects(trial, filled, working, train))
+    return Fit(fold, overlaps, tuple(endpoints))
+
+
+def overlap_of(stage: TrialStage) -> Overlap:
+    if stage.probability is not None:
+        return Overlap()
+    return find_overlap(stage.x[stage.randomised], stage.treated[stage.randomised])
+
+
+def refuse_always_treated(stage: TrialStage, overlap: Overlap, study: Study) -> None:
+    """Even the value of a first treatment alone needs patients of every kind who went without the second."""
+    always = (stage.treated == 1) & ~overlap.holds(stage.x)
+    if always.mean() > MOST_ALWAYS_TREATED:
+        raise StudyError(
+            f"The second treatment {study.stages[1].treatment.column!r} was given to {always.sum():,} patients of a "
+            "kind who practically always got it, so the data cannot show what they would do without it. Mark such "
+            "patients as not `randomised`, or give the treatment's `probability` if it was randomised."
+        )
+
+
+def full_history(trial: Trial) -> Floats:
+    return np.column_stack([trial.second.x, trial.second.randomised])
+
+
+def fill_blanks(trial: Trial, y: Floats, train: Bools, learners: Sequence[Learner], study: Study) -> Floats:
+    """Q + 1{observed}/P(observed | H2, A2) · (Y − Q), which has Y's conditional mean if either model is right."""
+    if not np.isnan(y).any():
+        return np.ascontiguousarray(y)
+    x, treated = full_history(trial), trial.second.treated
+    mean = own_arm(predict_arms(x, treated, y, train, trial.sampling, learners, study.seed), treated)
+    chance = own_arm(fit_observed(x, treated, y, train, trial.sampling, study), treated)
+    return mean + np.nan_to_num(y - mean) / chance
+
+
+def fit_working(
+    trial: Trial, y: Floats, propensities: Sequence[Floats], train: Bools, learners: Sequence[Learner], seed: int
+) -> tuple[Working, Working]:
+    """The second stage first, since the first models the endpoint less the second treatment's effect."""
+    first, second, sampling = trial.first, trial.second, trial.sampling
+    ones = np.ones(len(y))
+    later = Working(propensities[1], predict_mean(full_history(trial), y, train, sampling, learners, seed), ones)
+    effect = second.modifiers.z @ solve_stage(second, later, y, sampling.weight * train)[0].coefficients
+    mean = predict_mean(first.x, y - second.treated * effect, train, sampling, learners, seed)
+    return Working(propensities[0], mean, ones), later

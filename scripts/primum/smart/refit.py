@@ -1,0 +1,87 @@
+"""The last stage: search again on every patient, and gather the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from primum.certify import verdict_of
+from primum.cohort import Cohort
+from primum.design import Result
+from primum.smart import summary
+from primum.smart.comparison import Comparison, Kind, coefficient_table, disagreement_of
+from primum.smart.delivery import policy_of
+from primum.smart.evidence import Evidence
+from primum.smart.gestimation import g_estimate
+from primum.smart.model import Fit, cross_fitted, model_of, pooled
+from primum.smart.path import search_again
+from primum.smart.policy import LinearRule
+from primum.smart.problem import problem_of
+from primum.smart.regimes import embedded_regimes, written_regime
+from primum.smart.selection import Selection, room_for_refit
+from primum.smart.shrinkage import fit_effects
+from primum.smart.syntax import LEARNED
+from primum.smart.trial import rule_inputs_of, trial_of
+from primum.smart.values import Evaluator, Regime
+from primum.study import Study
+
+
+def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selection) -> Result:
+    trial, overlaps, choice = trial_of(cohort, study), fits[0].overlaps, selection.choice
+    inputs = rule_inputs_of(cohort, study, trial, overlaps)
+    everyone = np.ones(len(cohort), dtype=bool)
+    endpoints = [fit_effects(trial, *pooled(fits, index), everyone) for index in range(trial.endpoints.shape[1])]
+    problem = problem_of(trial, inputs, model_of(trial, endpoints), everyone, study.seed)
+
+    # Where nothing passed, the evidence shows the rule that ignores the limits.
+    by_fold = selection.candidates[-1 if choice is None else choice.index]
+    room = np.inf if choice is None else room_for_refit(selection, choice.index, study)
+    rules = search_again(problem, study, len(cohort), by_fold, np.asarray(room))
+    policy = policy_of(rules, inputs, overlaps, cohort, study)
+
+    verdict = verdict_of(choice)
+    if verdict == "certified" and not rules.treats_anyone:
+        verdict = "no_demonstrated_benefit"
+    delivered = choice is not None and rules.treats_anyone and (verdict == "certified" or not study.require_benefit)
+
+    regimes: dict[str, tuple[Kind, Sequence[Regime]]] = {}
+    regimes |= {name: ("embedded", [regime]) for name, regime in embedded_regimes(cohort, study).items()}
+    regimes |= {name: ("written", [written_regime(cohort, study, name)]) for name in study.regimes}
+    regimes[LEARNED] = "learned", [fold_rules.regime(inputs) for fold_rules in by_fold]
+    estimates = [g_estimate(trial, endpoint.working, endpoint.y, everyone) for endpoint in endpoints]
+    evaluator = Evaluator.of(trial, cross_fitted(trial, fits))
+    values, differences = Comparison(evaluator, endpoints[0].y, estimates[0], study).table(regimes)
+    embedded = [value for value in values if value.kind == "embedded"]
+
+    evidence = Evidence(
+        cells=summary.cells_of(trial, cohort),
+        without_overlap=tuple(
+            int((stage.randomised & ~overlap.holds(stage.x)).sum())
+            for stage, overlap in zip(trial.stages, overlaps, strict=True)
+        ),
+        search=study.search,
+        rules=summary.printed_rules(policy, cohort, study),
+        delivered=delivered,
+        regimes=values,
+        best_embedded=max(embedded, key=lambda value: value.gain["augmented_ipw"].estimate).name,
+        differences=differences,
+        coefficients=coefficient_table(trial, estimates, study),
+        dropped_modifiers=tuple(stage.modifiers.dropped for stage in trial.stages),
+        disagreement=disagreement_of(values[-1]),
+        path=summary.path_of(selection, study),
+        binding=summary.binding_limits(selection, study),
+    )
+    policies = summary.policy_entries(selection, delivered, study)
+    headline = {
+        "design": "two_decisions",
+        "verdict": verdict,
+        "message": summary.message_of(verdict, policies, delivered, study),
+        "confidence": study.confidence,
+        "bounds": "`lower` and `upper` are each one-sided at `confidence`; `low` to `high` is a two-sided interval",
+        **cohort.account,
+        "policies": policies,
+    }
+    if not delivered:
+        policy = replace(policy, first=LinearRule(), second=LinearRule(), otherwise=LinearRule())
+    return Result(headline | msgspec.json.decode(msgspec.json.encode(evidence)), policy, evidence)

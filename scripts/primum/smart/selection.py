@@ -1,0 +1,101 @@
+"""Judging each fold's rules on the patients whom they have not seen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from primum.arrays import Floats
+from primum.certify import Choice, choose, count_passed
+from primum.intervals import Means, mean_of, unit_errors
+from primum.smart.model import held_out
+from primum.smart.path import has_limits, limits_of
+from primum.smart.problem import Rules
+from primum.smart.trial import RuleInputs, Trial
+from primum.smart.values import Evaluator, Regime
+from primum.study import Study
+
+MOST_EXTRA_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Selection:
+    candidates: tuple[tuple[Rules, ...], ...]  # safest first; each has one rule for each fold
+    effects: tuple[Means, ...]  # of each candidate: the gain, each added risk and the share treated
+    passed: int
+    choice: Choice | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Patients by quantities, and the variance that the mean of each has beyond that of independent scores."""
+
+    values: Floats
+    instability: Floats
+
+    def means(self, trial: Trial) -> Means:
+        means = mean_of(self.values, trial.sampling)
+        return replace(means, variance=means.variance + self.instability)
+
+
+def held_out_scores(trial: Trial, score: Callable[[Regime], Floats], regimes: Sequence[Regime]) -> Scores:
+    """Score each patient under the regime of that patient's fold. A fixed regime is given once.
+
+    Each fold's rule is shaped by the other folds' outcomes, so the folds' errors covary, by about the variance
+    that chance in the rule gives the scores. Fold rules share most of their data, and so differ in
+    1/√(K − 1) as many decisions as the rules of separate trials would.
+    """
+    by_fold = [score(regime) for regime in regimes]
+    if len(by_fold) == 1:
+        return Scores(by_fold[0], np.zeros(by_fold[0].shape[1]))
+    centre = np.mean(by_fold, axis=0)
+    spread = np.sum([mean_of(values - centre, trial.sampling).variance for values in by_fold], axis=0)
+    return Scores(held_out(by_fold, trial.fold), spread / np.sqrt(len(by_fold) - 1))
+
+
+def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
+    """The means of `augmented_ipw_gain`, with an allowance for yes/no events that happened not to occur."""
+    trial, model = evaluator.trial, evaluator.model
+    weight = trial.sampling.weight * model.inverse1 * model.inverse2
+    step = np.full(model.y.shape[1], np.average(weight, weights=weight) / len(weight))
+    step[0] *= -1 if np.isin(np.abs(np.nan_to_num(trial.endpoints[:, 0])), (0, 1)).all() else 0
+    step[-1] = 0
+    return scores.means(trial).with_unseen_events(step * scores.values[:, -1].any())
+
+
+def distinct_candidates(paths: Sequence[Sequence[Rules]]) -> list[tuple[Rules, ...]]:
+    """The folds' rules lined up by load, without repeats or those that treat no one in any fold."""
+    candidates = {}
+    for by_fold in zip(*paths, strict=True):
+        if any(rules.treats_anyone for rules in by_fold):
+            candidates[np.concatenate([np.append(rules.first, rules.second) for rules in by_fold]).tobytes()] = by_fold
+    return list(candidates.values()) or [tuple(path[-1] for path in paths)]
+
+
+def select_rules(
+    evaluator: Evaluator, inputs: Sequence[RuleInputs], paths: Sequence[Sequence[Rules]], study: Study
+) -> Selection:
+    trial, candidates = evaluator.trial, distinct_candidates(paths)
+    gains, effects = [], []
+    for by_fold in candidates:
+        scores = held_out_scores(trial, evaluator.augmented_ipw_gain, [rules.regime(inputs) for rules in by_fold])
+        gains.append(scores.values[:, 0].copy())
+        effects.append(effects_of(evaluator, scores))
+    within = np.array([(means.upper(study.confidence)[1:] <= limits_of(study)).all() for means in effects])
+    passed = count_passed(within) if has_limits(study) else 1
+    if passed == 0:
+        return Selection(tuple(candidates), tuple(effects), 0, None)
+    moments = np.array([(means.estimate[0], means.variance[0], means.third_moment[0]) for means in effects[:passed]])
+    gain = Means(moments[:, 0], moments[:, 1], moments[:, 2], trial.sampling.dof)
+    errors = unit_errors(np.column_stack(gains[:passed]), trial.sampling)[1]
+    return Selection(tuple(candidates), tuple(effects), passed, choose(gain, errors.T @ errors, study.confidence))
+
+
+def room_for_refit(selection: Selection, index: int, study: Study) -> Floats:
+    """How much more predicted harm the refit may have: half of what the bound left unused, or of a standard error."""
+    effects = selection.effects[index]
+    unused = limits_of(study) - effects.upper(study.confidence)[1:]
+    room = np.where(np.isfinite(unused), np.minimum(unused, effects.se[1:]) / 2, np.inf)
+    if selection.passed < len(selection.effects):  # the harm model may be wrong, so the share is held too
+        room[-1] = min(room[-1], MOST_EXTRA_SHARE)
+    return room
