@@ -46,8 +46,8 @@ def build_basis(
             raise StudyError(f"{entry!r}: {error}") from error
     terms = list(owners)
     values = term_values(terms, history, len(randomised))[randomised]
-    for term, finite in zip(terms, np.isfinite(values).all(axis=0), strict=True):
-        if not finite:
+    for term, column in zip(terms, values.T, strict=True):
+        if not np.isfinite(column).all():
             raise StudyError(f"{label_of(term)} does not exist for every patient; a logarithm needs positive values.")
 
     centre, scale = values.mean(axis=0), values.std(axis=0)

@@ -3,21 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Literal
 
 import numpy as np
 
 from primum.arrays import Floats
 from primum.intervals import Means, mean_of
-from primum.smart.evidence import ESTIMATORS, Coefficient, Difference, Disagreement, Interval, RegimeValue
+from primum.smart.evidence import ESTIMATORS, Coefficient, Difference, Disagreement, Interval, Kind, RegimeValue
 from primum.smart.gestimation import Estimate
 from primum.smart.selection import Scores, effects_of, held_out_scores
 from primum.smart.terms import label_of
 from primum.smart.trial import Trial
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
-
-Kind = Literal["embedded", "written", "learned"]
 
 
 def intervals_of(means: Means, confidence: float) -> list[Interval]:

@@ -11,6 +11,8 @@ ESTIMATORS = {
     "augmented_ipw": "Augmented IPW",
 }
 
+RuleName = Literal["first", "second", "otherwise"]
+Kind = Literal["embedded", "written", "learned"]
 Bounds = dict[str, float]  # estimate, se, and one-sided lower and upper
 
 
@@ -37,7 +39,7 @@ class Cell:
 class PrintedRule:
     """Treat where Σ coefficient · term > threshold."""
 
-    name: Literal["first", "second", "otherwise"]
+    name: RuleName
     when: str  # to which decision and patients it applies
     text: str
     coefficients: dict[str, float]
@@ -47,7 +49,7 @@ class PrintedRule:
 @dataclass(frozen=True)
 class RegimeValue:
     name: str
-    kind: Literal["embedded", "written", "learned"]
+    kind: Kind
     value: dict[str, Interval]  # the mean outcome, by estimator
     gain: dict[str, Interval]  # over never treating; positive when patients do better
     added_risk: dict[str, Interval]  # by adverse event, from augmented IPW

@@ -38,7 +38,7 @@ def solve_stage(stage: TrialStage, working: Working, y: Floats, weight: Floats) 
     sensitivity = instruments @ inverse
     coefficients = (weight * (y - working.mean)) @ sensitivity / len(y)
     residual = y - working.mean - design @ coefficients
-    patients = np.count_nonzero(weight * stage.randomised)
+    patients = int(np.count_nonzero(weight * stage.randomised))
     # Fitted residuals are too small, by the share of the patients that the coefficients use up.
     residual *= np.sqrt(patients / max(patients - len(coefficients), 1))
     return Estimate(coefficients, sensitivity * residual[:, None]), sensitivity

@@ -73,7 +73,7 @@ def trend(z: Floats, weights: Floats) -> Floats:
 
 def best_threshold(z: Floats, direction: Floats, weights: Floats) -> Floats:
     """The rule along `direction` that maximises Σ W·π exactly. Tied patients are treated together."""
-    counted = weights != 0
+    counted = weights * z[:, 0] != 0
     scores, position = np.unique(z[counted, 1:] @ direction[1:], return_inverse=True)
     totals = np.bincount(position, weights[counted], len(scores))
     untreated = int(np.argmin(np.append(0, np.cumsum(totals))))

@@ -1,12 +1,14 @@
 """The working models and effect models of one fold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.cohort import Cohort
 from primum.errors import StudyError
+from primum.intervals import Sampling
 from primum.learners import predict_arms, predict_mean
 from primum.nuisance import fit_observed, fit_propensity
 from primum.overlap import Overlap, find_overlap
@@ -14,10 +16,12 @@ from primum.scores import own_arm
 from primum.smart.gestimation import Working, solve_stage
 from primum.smart.model import Fit
 from primum.smart.shrinkage import fit_effects
-from primum.smart.trial import Trial, TrialStage, trial_of
+from primum.smart.trial import Trial, TrialStage, is_yes_no, trial_of
 from primum.study import Learner, Study
 
 MOST_ALWAYS_TREATED = 0.02  # of the patients
+MOST_UNEVEN = 2.0  # how far a patient's standard deviation is believed to differ from the typical one
+WORTHWHILE = 0.1  # the share of the variance that weights must save
 
 
 def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
@@ -34,7 +38,7 @@ def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
     for index, y in enumerate(trial.endpoints.T):
         learners = study.learners.adverse_event if index else study.learners.outcome
         filled = fill_blanks(trial, y, train, learners, study)
-        working = fit_working(trial, filled, propensities, train, learners, study.seed)
+        working = fit_working(trial, filled, propensities, train, learners, study.seed, measured=not is_yes_no(y))
         endpoints.append(fit_effects(trial, filled, working, train))
     return Fit(fold, overlaps, tuple(endpoints))
 
@@ -71,12 +75,35 @@ def fill_blanks(trial: Trial, y: Floats, train: Bools, learners: Sequence[Learne
 
 
 def fit_working(
-    trial: Trial, y: Floats, propensities: Sequence[Floats], train: Bools, learners: Sequence[Learner], seed: int
+    trial: Trial,
+    y: Floats,
+    propensities: Sequence[Floats],
+    train: Bools,
+    learners: Sequence[Learner],
+    seed: int,
+    *,
+    measured: bool,
 ) -> tuple[Working, Working]:
     """The second stage first, since the first models the endpoint less the second treatment's effect."""
-    first, second, sampling = trial.first, trial.second, trial.sampling
-    ones = np.ones(len(y))
-    later = Working(propensities[1], predict_mean(full_history(trial), y, train, sampling, learners, seed), ones)
-    effect = second.modifiers.z @ solve_stage(second, later, y, sampling.weight * train)[0].coefficients
-    mean = predict_mean(first.x, y - second.treated * effect, train, sampling, learners, seed)
-    return Working(propensities[0], mean, ones), later
+    sampling, working = trial.sampling, []
+    histories = trial.first.x, full_history(trial)
+    for stage, x, propensity in reversed(list(zip(trial.stages, histories, propensities, strict=True))):
+        model = Working(propensity, predict_mean(x, y, train, sampling, learners, seed), np.ones(len(y)))
+        effect = stage.modifiers.z @ solve_stage(stage, model, y, sampling.weight * train)[0].coefficients
+        if measured:
+            residual = y - model.mean - (stage.treated - propensity) * effect
+            model = replace(model, precision=precision_of(x, residual, train & stage.randomised, sampling, seed))
+        working.append(model)
+        y = y - stage.treated * effect
+    return working[1], working[0]
+
+
+def precision_of(x: Floats, residual: Floats, train: Bools, sampling: Sampling, seed: int) -> Floats:
+    """Inverse-variance weights, if on patients left out of their fit they cut the variance of a mean; else ones."""
+    spread = predict_mean(x, np.abs(residual), train, sampling, (Learner(estimator="spline"),), seed)
+    typical = np.abs(residual[train]).mean() or 1.0
+    precision = np.clip(spread / typical, 1 / MOST_UNEVEN, MOST_UNEVEN) ** -2
+    precision /= precision[train].mean()
+    errors = (sampling.weight * residual)[train]
+    helps = np.sum((precision[train] * errors) ** 2) < (1 - WORTHWHILE) * np.sum(errors**2)
+    return precision if helps else np.ones(len(x))

@@ -112,7 +112,7 @@ class Family:
 
 def family_at(search: Search, prices: Floats) -> Family:
     problem, rules = search.problem, search.rules(prices)
-    first = parallel_rules(problem.z1, rules.first, search.first_weights(prices, rules.second))
+    first = parallel_rules(problem.z1, rules.first, problem.first_weights(prices, rules.second))
     weights = problem.second_stage(prices, None)
     second, otherwise = (parallel_rules(problem.z2, rule, weights) for rule in (rules.second, rules.otherwise))
     treat1, treat2 = (problem.z1 @ first > 0).astype(float), problem.z2 @ second > 0

@@ -65,6 +65,10 @@ class Problem:
         weight = self.weight[:, None]
         return weight * control, weight * ((self.effect1 @ prices)[:, None] + treatment - control)
 
+    def first_weights(self, prices: Floats, second: Floats) -> Floats:
+        """W1, given the second rule."""
+        return self.first_stage(prices, self.z2 @ second[:, None] > 0)[1][:, 0]
+
     def second_stage(self, prices: Floats, treat1: Bools | None) -> Floats:
         """W2 = 1{A1 = π1}/f1 · g2; with no first rule, everyone who was randomised again counts."""
         follows = 1.0 if treat1 is None else (self.treated1 == treat1) * self.inverse1

@@ -10,9 +10,9 @@ from primum.certify import verdict_of
 from primum.cohort import Cohort
 from primum.design import Result
 from primum.smart import summary
-from primum.smart.comparison import Comparison, Kind, coefficient_table, disagreement_of
+from primum.smart.comparison import Comparison, coefficient_table, disagreement_of
 from primum.smart.delivery import policy_of
-from primum.smart.evidence import Evidence
+from primum.smart.evidence import Evidence, Kind
 from primum.smart.gestimation import g_estimate
 from primum.smart.model import Fit, cross_fitted, model_of, pooled
 from primum.smart.path import search_again

@@ -11,7 +11,7 @@ from primum.intervals import Means, mean_of, unit_errors
 from primum.smart.model import held_out
 from primum.smart.path import has_limits, limits_of
 from primum.smart.problem import Rules
-from primum.smart.trial import RuleInputs, Trial
+from primum.smart.trial import RuleInputs, Trial, is_yes_no
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
 
@@ -58,7 +58,7 @@ def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
     trial, model = evaluator.trial, evaluator.model
     weight = trial.sampling.weight * model.inverse1 * model.inverse2
     step = np.full(model.y.shape[1], np.average(weight, weights=weight) / len(weight))
-    step[0] *= -1 if np.isin(np.abs(np.nan_to_num(trial.endpoints[:, 0])), (0, 1)).all() else 0
+    step[0] *= -1 if is_yes_no(trial.endpoints[:, 0]) else 0
     step[-1] = 0
     return scores.means(trial).with_unseen_events(step * scores.values[:, -1].any())
 

@@ -49,4 +49,4 @@ def interim_luck(trial: Trial, working: Working, unexplained: Floats, train: Boo
     estimate = solve_stage(first, centred, passed_on, weight)[0]
     slopes = estimate.coefficients[1:]
     evidence = slopes @ np.linalg.pinv(estimate.covariance(trial.sampling)[1:, 1:], hermitian=True) @ slopes
-    return estimate.coefficients * min(1.0, 2 * len(slopes) / max(evidence, 1e-12))
+    return estimate.coefficients * min(1.0, 2 * len(slopes) / max(float(evidence), 1e-12))

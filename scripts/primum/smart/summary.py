@@ -8,9 +8,9 @@ from primum.certify import Verdict
 from primum.cohort import Cohort
 from primum.intervals import Means
 from primum.smart.comparison import treated_share
-from primum.smart.evidence import Candidate, Cell, PrintedRule
+from primum.smart.evidence import Candidate, Cell, PrintedRule, RuleName
 from primum.smart.path import has_limits, limits_of
-from primum.smart.policy import SmartPolicy
+from primum.smart.policy import LinearRule, SmartPolicy
 from primum.smart.selection import Selection
 from primum.smart.terms import label_of
 from primum.smart.trial import Trial
@@ -67,16 +67,17 @@ def printed_rules(policy: SmartPolicy, cohort: Cohort, study: Study) -> tuple[Pr
         for stage, decision in zip(study.stages, cohort.decisions, strict=True)
     )
     again = "" if cohort.decisions[1].randomised.all() else ", for a patient who would be randomised again"
-    return tuple(
-        PrintedRule(
-            name, when, rule.text, dict(zip(map(label_of, rule.terms), rule.coefficients, strict=True)), rule.threshold
-        )  # type: ignore[arg-type]
-        for name, rule, when in (
-            ("first", policy.first, f"First decision ({first})"),
-            ("second", policy.second, f"Second decision ({second}), after the recommended first treatment{again}"),
-            ("otherwise", policy.otherwise, f"Second decision ({second}), after the other first treatment{again}"),
-        )
+    after = f"Second decision ({second}), after the"
+    return (
+        printed("first", f"First decision ({first})", policy.first),
+        printed("second", f"{after} recommended first treatment{again}", policy.second),
+        printed("otherwise", f"{after} other first treatment{again}", policy.otherwise),
     )
+
+
+def printed(name: RuleName, when: str, rule: LinearRule) -> PrintedRule:
+    coefficients = dict(zip(map(label_of, rule.terms), rule.coefficients, strict=True))
+    return PrintedRule(name, when, rule.text, coefficients, rule.threshold)
 
 
 def path_of(selection: Selection, study: Study) -> tuple[Candidate, ...]:

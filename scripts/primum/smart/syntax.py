@@ -80,7 +80,7 @@ def parse_terms(entry: str, known: Sequence[str]) -> list[Product]:
     from formulaic.errors import FormulaicError
 
     try:
-        terms = list(Formula(f"0 + {formula}"))  # type: ignore[call-overload]
+        terms = list(Formula(f"0 + {formula}"))
     except (FormulaicError, SyntaxError) as error:
         raise StudyError(f"it is not a formula of {ALLOWED_TERMS}.") from error
     return [tuple(parse_part(factor.expr, known) for factor in term.factors) for term in terms]
