@@ -21,7 +21,7 @@ BEYOND_CHANCE = 1e-5
 
 def identifier_faults(column: Column) -> Iterator[str]:
     column = column.take(~column.blank)
-    repeated = column.text.to_pandas().duplicated().to_numpy()
+    repeated = (column.series if column.typed else column.text.to_pandas().str.strip()).duplicated().to_numpy()
     if repeated.any():  # the value stays out of the message, which may reach a log
         yield (
             f"Identifier {quote(column.name)} repeats in {counted(int(repeated.sum()), 'row')}, first in row "

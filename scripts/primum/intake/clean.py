@@ -31,8 +31,8 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     table = find_columns(frame, columns_of(study), faults)
     refuse_oversize(rows=len(frame))
     if len(frame) == 0:
-        faults.append("The table has no rows.")
         faults.refuse()
+        raise StudyError("The table has no rows.")
     faults += clash_faults(study, {name: str(column.series.name) for name, column in table.items()})
     used, left_out = _rows_used(table, study, len(frame), faults)
     if not used.any():
@@ -46,7 +46,7 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     ignored: dict[str, str] = {}
     decisions = [_decision(columns, study, stage, count, ignored, faults) for stage in study.stages]
     endpoints = [read_endpoint(columns, study, endpoint, faults) for endpoint in (study.outcome, *study.adverse_events)]
-    if study.id in columns:
+    if study.id and study.id in columns:
         faults += checks.identifier_faults(columns[study.id])
     faults += checks.data_faults(study, decisions, endpoints, sampling)
     faults += checks.learner_faults(study)
@@ -79,7 +79,8 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
 
 def _rows_used(table: Columns, study: Study, count: int, faults: Faults) -> tuple[Bools, dict[str, int]]:
     """The rows that count, and how many are left out for each reason. A row is counted under its first reason."""
-    used, left_out = np.ones(count, dtype=bool), {}
+    used = np.ones(count, dtype=bool)
+    left_out: dict[str, int] = {}
 
     def leave_out(rows: Bools, reason: str) -> None:
         if (rows & used).any():
@@ -96,10 +97,10 @@ def _rows_used(table: Columns, study: Study, count: int, faults: Faults) -> tupl
     if first.treatment.column in table:
         leave_out(_untreated(table, first), "with no treatment recorded")
     for stage in later:
-        if stage.randomised in table and stage.treatment.column in table:
+        if stage.randomised and stage.randomised in table and stage.treatment.column in table:
             again = table[stage.randomised].yes_no == 1
             leave_out(again & _untreated(table, stage), "randomised again with no second treatment recorded")
-    if study.weight in table:
+    if study.weight and study.weight in table:
         leave_out(table[study.weight].numbers == 0, "with a weight of zero")
     return used, left_out
 
@@ -114,13 +115,13 @@ def _untreated(columns: Columns, stage: Stage) -> Bools:
 
 def _sampling(columns: Columns, study: Study, count: int, faults: Faults) -> Sampling:
     weight, cluster = np.ones(count), None
-    if study.weight in columns:
+    if study.weight and study.weight in columns:
         with faults.gathered():
             column = columns[study.weight]
             if (faulty := ~(column.as_finite_numbers() > 0)).any():
                 raise StudyError(f"Weights must be positive, but {quote(column.name)} has {column.example(faulty)}.")
             weight = column.numbers / column.numbers.mean()
-    if study.cluster in columns:
+    if study.cluster and study.cluster in columns:
         with faults.gathered():
             cluster = _cluster_codes(columns[study.cluster])
     return Sampling(weight, cluster)
@@ -202,9 +203,10 @@ def _probability(columns: Columns, given: float | str | None, randomised: Bools)
 def _digest(cohort: Cohort) -> str:
     """A fingerprint of the numbers that the analysis sees, whatever file they came from."""
     digest = hashlib.sha256()
-    arrays = [cohort.outcome, cohort.harms, cohort.sampling.weight, cohort.sampling.cluster]
+    arrays: list[Any] = [cohort.sampling.weight, cohort.sampling.cluster]
+    arrays += [np.nan_to_num(values, nan=np.inf) for values in (cohort.outcome, cohort.harms)]  # NaN's bytes vary
     for decision in cohort.decisions:
         arrays += [decision.x, decision.randomised, decision.treated, decision.probability]
     for array in (array for array in arrays if array is not None):
-        digest.update(np.where(np.isnan(array), np.inf, array).tobytes())  # NaN has many spellings in bytes
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """A table's columns, found by name and read as people type them: numbers, yes/no, levels and blanks."""
 
 import math
+import string
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ import pyarrow.compute as pc
 
 from primum.arrays import Bools, Floats, Ints
 from primum.errors import StudyError
-from primum.intake.wording import Faults, counted, fold, listing, name_key, nearest, quote, tidy
+from primum.intake.wording import INVISIBLE, Faults, counted, fold, listing, name_key, nearest, quote, tidy
 
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)"
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?")
 BLANK_WORDS = ("", ".", "na", "n/a", "<na>", "nan", "null", "\\n", *SPREADSHEET_ERRORS)
+PADDING = string.whitespace + "".join(map(chr, INVISIBLE))
 YES_NO = {"1": 1.0, "y": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "n": 0.0, "no": 0.0, "false": 0.0}
 T_OR_F = {"t": 1.0, "f": 0.0}  # only on their own: beside other letters, F is a sex or a grade
 HEADER = "header"  # in `DataFrame.attrs`: all the file's column names, one on each line
@@ -69,31 +71,25 @@ class Column:
         return self.only(~self.among(codes)) if codes else self
 
     @cached_property
-    def text(self) -> pa.Array:
+    def text(self) -> pa.ChunkedArray:
         """The cells as text, with null for a true blank."""
-        return pc.utf8_trim_whitespace(_as_text(self.series))
+        return _as_text(self.series)
 
     @cached_property
+    def _parsed(self) -> tuple[Floats, Bools]:
+        if not self.typed:
+            return _parse(self.text)
+        numbers = self.series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return numbers, np.isnan(numbers)
+
+    @property
     def numbers(self) -> Floats:
         """NaN where a cell is blank or is not a number."""
-        if self.typed:
-            return np.asarray(self.series.to_numpy(dtype=np.float64, na_value=np.nan))
-        cells = pc.if_else(self._blank_text, None, self.text)
-        try:
-            parsed = cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
-            numeric = pc.match_substring_regex(cells, f"^{NUMBER}$", ignore_case=True)
-            parsed = pc.if_else(numeric, cells, None).cast(pa.float64())
-        return np.asarray(parsed.to_numpy(zero_copy_only=False))
+        return self._parsed[0]
 
-    @cached_property
-    def _blank_text(self) -> pa.Array:
-        return pc.is_in(pc.ascii_lower(self.text), pa.array([*BLANK_WORDS, None], self.text.type))
-
-    @cached_property
+    @property
     def blank(self) -> Bools:
-        return np.isnan(self.numbers) if self.typed else np.asarray(self._blank_text)
+        return self._parsed[1]
 
     @property
     def words(self) -> Bools:
@@ -170,14 +166,30 @@ class Column:
         return self.yes_no
 
 
-def _as_text(series: pd.Series) -> pa.Array:
+def _parse(cells: pa.ChunkedArray) -> tuple[Floats, Bools]:
+    """Each cell's number, and whether it is blank."""
+    usual_blanks = pc.is_in(cells, pa.array(["", "NA"], cells.type))
+    try:
+        plain = pc.if_else(usual_blanks, None, cells) if pc.any(usual_blanks).as_py() else cells
+        plain[:100].cast(pa.float64())  # a cast that fails is slow to say so
+        numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return numbers, np.isnan(numbers)
+    except pa.ArrowInvalid:
+        encoded = cells.fill_null("").combine_chunks().dictionary_encode()
+    distinct = pc.ascii_lower(pc.utf8_trim(pc.utf8_normalize(encoded.dictionary, "NFKC"), PADDING))
+    distinct = pc.replace_substring(distinct, "\N{MINUS SIGN}", "-")
+    numeric = pc.if_else(pc.match_substring_regex(distinct, f"^{NUMBER}$"), distinct, None).cast(pa.float64())
+    blank, rows = pc.is_in(distinct, pa.array(BLANK_WORDS, distinct.type)), encoded.indices.to_numpy()
+    return numeric.to_numpy(zero_copy_only=False)[rows], np.asarray(blank)[rows]
+
+
+def _as_text(series: pd.Series) -> pa.ChunkedArray:
     if series.dtype.kind == "f":  # 7.0 is the identifier or level 7, in a column that a blank made fractional
         values = series.to_numpy(dtype=np.float64, na_value=np.nan)
         whole = (np.abs(values) < 2**53) & (values == np.round(values))
         integers = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.large_string())
-        return pc.if_else(whole, integers, pa.array(values, from_pandas=True).cast(pa.large_string()))
-    text = pa.array(series.astype("string[pyarrow]"), pa.large_string())
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+        return pa.chunked_array([pc.if_else(whole, integers, pa.array(values, from_pandas=True).cast(integers.type))])
+    return pa.table({"": series.astype("string[pyarrow]").array})[0].cast(pa.large_string())
 
 
 def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> dict[str, Column]:
@@ -196,7 +208,11 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> d
         if len(matches) == 1:
             series = frame.iloc[:, matches[0]]
             series.attrs = {}
-            found[name] = Column(name, series, rows, labels.get(series.name))
+            try:
+                series = series.astype("string[pyarrow]") if series.dtype == object else series
+                found[name] = Column(name, series, rows, labels.get(series.name))
+            except UnicodeError:
+                faults.append(f"Column {quote(name)} holds bytes that are not UTF-8 text. Decode it first.")
         elif matches:
             faults.append(f"The table has {len(matches)} columns named {quote(name)}. Rename or remove all but one.")
         else:

@@ -37,6 +37,7 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
     column = column.without(missing)
     name, present = column.name, ~column.blank
     blank = () if present.all() else (Feature(column=name, kind="blank"),)
+    features: tuple[Feature, ...]
     if present.sum() < FEWEST_VALUES:
         return Input(column=name, kind="number", features=())
     labelled = _fully_labelled(column)

@@ -23,7 +23,9 @@ def with_plain_numbers(table: pa.Table, decimal: str | None, separator: str, ver
     """The table with its numbers as `1234.5`. One mark serves the whole file; `verbatim` columns stay as they are."""
     untouched = set(map(name_key, verbatim))
     places = [index for index, name in enumerate(table.column_names) if name_key(name) not in untouched]
-    written = [index for index in places if _has(table[index], rf"\d[,{GROUPING}]\d|^\s*-?,\d")]
+    written = [index for index in places if _has(table[index], f"[,{GROUPING}]")]
+    if not written and separator != ";" and decimal != ",":
+        return table
     if decimal is None:
         evidence = [(table.column_names[i], table[i] if i in written else table[i][:ROWS_OF_EVIDENCE]) for i in places]
         decimal = _decimal_mark(evidence, separator)
@@ -38,7 +40,12 @@ def with_plain_numbers(table: pa.Table, decimal: str | None, separator: str, ver
 
 
 def _has(cells: pa.ChunkedArray, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+    return any(pc.match_substring_regex(_joined(chunk), pattern)[0].as_py() for chunk in cells.chunks)
+
+
+def _joined(cells: pa.Array) -> pa.Array:
+    """All the cells as one text, which is far quicker to search than each in turn."""
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "")
 
 
 def _decimal_mark(columns: Sequence[tuple[str, pa.ChunkedArray]], separator: str) -> str:

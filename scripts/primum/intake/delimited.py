@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from primum.errors import StudyError
 from primum.intake.decimals import with_plain_numbers
-from primum.intake.files import decode, read_bytes, unpack
+from primum.intake.files import as_utf8, read_bytes, unpack
 from primum.intake.layout import ROWS_SEARCHED, Header, Rows, likely_headers, map_columns, patient_rows, places_of
 from primum.intake.limits import MAX_TEXT_BYTES, refuse_oversize
 from primum.intake.study_file import ReadOptions
@@ -29,27 +29,28 @@ def read_delimited(
     """The wanted columns, and the whole header."""
     raw = unpack(path) if path.suffix.lower() == ".gz" else read_bytes(path, MAX_TEXT_BYTES, "a text table")
     refuse_oversize(rows=raw.count(b"\n") - 1000)  # before any parsing; the exact count comes after
-    text = decode(raw, options.encoding).rstrip("\x1a")
-    del raw
-    sample = text[:SAMPLE_CHARACTERS]
+    raw = as_utf8(raw, options.encoding).removesuffix(b"\x1a")
+    sample = raw[: 4 * SAMPLE_CHARACTERS].decode(errors="ignore")[:SAMPLE_CHARACTERS]
     if "\0" in sample[:2]:
         raise StudyError("The file is not plain text. If it is UTF-16 with no mark, set `encoding: utf-16-le`.")
     header, start = _header(sample, wanted, options)
     refuse_oversize(columns=len(header.names))
+    if wanted and not header.matches:  # the caller says which columns are missing
+        return pa.table({}), header.names
     separator = SEPARATORS[header.source]
-    body = text[start:].encode(errors="replace")
-    del text
+    offset = len(sample[:start].encode())
+    body, quoted = memoryview(raw)[offset:], raw.find(b'"', offset) >= 0
 
     # A separator may close each row though it does not close the header, or the reverse.
     first = next((row for row in _rows(sample[start:], separator) if "".join(row).strip()), header.names)
     width = len(header.names)
     if not "".join([*first[width:], *header.names[len(first) :]]).strip():
         width = len(first)
-    batches = _batches(body, separator, width, skipped=header.row + 1)
+    batches = _batches(body, separator, width, quoted=quoted, skipped=header.row + 1)
     table = patient_rows(batches, header.names, places_of(header.names, wanted))
     if f'{separator} "' in sample:  # the parser takes a quote after a space for part of the value
         table = map_columns(table, lambda cells: pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
-    if separator != "," or options.decimal or b'"' in body:
+    if separator != "," or options.decimal or quoted:
         table = with_plain_numbers(table, options.decimal, separator, verbatim)
     return table, header.names
 
@@ -84,7 +85,7 @@ def _header(sample: str, wanted: Sequence[str] | None, options: ReadOptions) -> 
     return header, lines.tell()
 
 
-def _batches(body: bytes, separator: str, width: int, skipped: int) -> Iterator[pa.RecordBatch]:
+def _batches(body: memoryview, separator: str, width: int, *, quoted: bool, skipped: int) -> Iterator[pa.RecordBatch]:
     if not re.search(rb"\S", body):
         return
     uneven = []
@@ -95,7 +96,7 @@ def _batches(body: bytes, separator: str, width: int, skipped: int) -> Iterator[
         uneven.append(row)
         return "error"
 
-    names, quoted = [str(index) for index in range(width)], b'"' in body
+    names = [str(index) for index in range(width)]
     try:
         for batch in arrow_csv.open_csv(
             pa.BufferReader(body),

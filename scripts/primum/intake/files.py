@@ -1,5 +1,6 @@
 """Users' files as bytes and text, with the system's errors in plain words."""
 
+import codecs
 import gzip
 import math
 import zlib
@@ -48,21 +49,21 @@ def unpack(path: Path) -> bytes:
     return b"".join(pieces)
 
 
-def decode(raw: bytes, encoding: str | None = None) -> str:
+def as_utf8(raw: bytes, encoding: str | None = None) -> bytes:
     from charset_normalizer import from_bytes
 
-    if encoding is not None:
-        try:
-            return raw.decode(encoding).removeprefix("\ufeff")
-        except LookupError:
-            raise StudyError(f"`encoding` is {quote(encoding)}, which is unknown. Try utf-8 or cp1250.") from None
-        except ValueError:
-            raise StudyError(f"The file is not in the `encoding` {quote(encoding)}.") from None
-    # Valid UTF-8 is taken as such, however odd its symbols look.
-    readings = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not readings:
-        raise StudyError("The file is not text in UTF-8, UTF-16 or Windows-1252. For a table, set `encoding`.")
-    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
+    if encoding is None:
+        readings = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        if not readings:
+            raise StudyError("The file is not text in UTF-8, UTF-16 or Windows-1252. For a table, set `encoding`.")
+        # Valid UTF-8 is taken as such, however odd its symbols look.
+        encoding = min((reading.encoding for reading in readings), key=ENCODINGS.index)
+    try:
+        return (raw if encoding == "utf_8" else raw.decode(encoding).encode()).removeprefix(codecs.BOM_UTF8)
+    except LookupError:
+        raise StudyError(f"`encoding` is {quote(encoding)}, which is unknown. Try utf-8 or cp1250.") from None
+    except ValueError:
+        raise StudyError(f"The file is not in the `encoding` {quote(encoding)}.") from None
 
 
 @contextmanager

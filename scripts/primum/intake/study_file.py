@@ -166,7 +166,8 @@ def _study(settings: Mapping[str, Any]) -> Study:
 
 
 def _stage(settings: Mapping[str, Any], spelt: Callable[[str], str]) -> Stage:
-    values = _fields_in(settings, Stage) | {"treatment": Treatment(**_fields_in(settings["treatment"], Treatment))}
+    values = _fields_in(settings, Stage)
+    values["treatment"] = Treatment(**_fields_in(settings["treatment"], Treatment))
     for key in {"rule_inputs", "effect_modifiers"} & set(values):
         values[key] = tuple(dict.fromkeys(spelt(name) for name in values[key]))
     return Stage(**values)

@@ -43,6 +43,9 @@ def read_package_file(
     """A statistics package's own file. Its user-defined missing values become blanks; its labels go in `attrs`."""
     import pyreadstat
 
+    # A transport file does not say how many rows it has, so its reader cannot notice that some are gone.
+    if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+        raise ValueError("it is not made of whole 80-byte records, and may have been cut short")
     read = getattr(pyreadstat, PACKAGE_READERS[path.suffix.lower()])
     about = read(str(path), metadataonly=True, encoding=options.encoding)[1]
     names = about.column_names

@@ -34,7 +34,7 @@ def read_workbook(
         chosen = [name for name in names if options.sheet is None or fold(name) == fold(options.sheet)]
         if options.sheet is not None and not chosen:
             raise StudyError(f"There is no `sheet` {quote(options.sheet)}. The workbook has {listing(names)}.")
-        sheets = {name: book.get_sheet_by_name(name) for name in chosen}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
     count = options.header_row or ROWS_SEARCHED
     openings = {name: [list(map(_text, row)) for row in islice(_rows(sheet), count)] for name, sheet in sheets.items()}
     headers = likely_headers(openings, wanted, options.header_row)

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from primum.errors import StudyError
-from primum.intake.files import decode, read_bytes
+from primum.intake.files import as_utf8, read_bytes
 from primum.intake.limits import MAX_STUDY_BYTES, MAX_STUDY_VALUES
 from primum.intake.schema import Unquoted
 from primum.intake.wording import quote
 
 
 def read_yaml(path: Path) -> Any:
-    text = decode(read_bytes(path, MAX_STUDY_BYTES, "a study file")).replace("\N{NO-BREAK SPACE}", " ")
+    text = as_utf8(read_bytes(path, MAX_STUDY_BYTES, "a study file")).decode().replace("\N{NO-BREAK SPACE}", " ")
     try:
         root = YAML(typ="safe", pure=True).compose(text)
         return None if root is None else _plain(root, iter(range(MAX_STUDY_VALUES)))
