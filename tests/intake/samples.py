@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 from primum import StudyError
@@ -21,6 +22,18 @@ STAGES = {
         {"treatment": SETTINGS["treatment"], "covariates": ["age", "site"]},
         {"treatment": {"column": "second", "probability": 0.5}, "covariates": ["craving"], "randomised": "again"},
     ],
+}
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path),
+    "tsv": lambda frame, path: frame.to_csv(path, sep="\t", index=False),
+    "txt": lambda frame, path: frame.to_csv(path, sep=" ", index=False, na_rep="NA"),
+    "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "xpt": pyreadstat.write_xport,
+    "sas7bdat": pyreadstat.write_sas7bdat,
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
 }
 
 

@@ -120,6 +120,7 @@ REFUSALS = [
     (TRIAL.assign(age=["1,5", "2,5"] * 100), {}, "'age' looks numeric, but has '1,5'"),
     (TRIAL.assign(age=pd.date_range("2020-01-01", periods=200)), {}, "'age' holds dates or times"),
     (TRIAL.assign(age=["01/02/2024", "03JAN2024"] * 100), {}, "'age' holds dates or times"),
+    (with_cell(TRIAL, "age", 999, range(9)), {}, "looks like a code for unknown. Add `missing: {age: [999]}`."),
     (with_cell(TRIAL, "age", np.inf), {}, "'age' has an infinite value: 'inf' in row 4."),
     (with_cell(TRIAL, "score", -np.inf), {}, "'score' has an infinite value"),
     (TRIAL.assign(age=1), {"rule_inputs": "age"}, "A rule has nothing to go on"),

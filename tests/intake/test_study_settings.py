@@ -132,7 +132,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
         (STUDY_FILE.replace("results", "."), "holds the data file, which a run could overwrite"),
         (STUDY_FILE.replace("results", "trial.csv/results"), "must be a folder, but .*trial.csv is a file"),
         (STUDY_FILE + "#" * 1_000_000, "larger than 1 MB, the limit for a study file"),
-        (ALIASES, "more than 50,000 values"),
+        (ALIASES, "more than 25,000 values"),
         ("a: &a [*a]", "nested too deeply"),
         ("", "A study is a set of keys and values"),
     ],

@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import SETTINGS, cohort_of, refusal, trial
+from samples import SETTINGS, WRITERS, cohort_of, refusal, trial
 
 from primum import StudyError
 from primum.intake import limits
@@ -32,20 +32,6 @@ def assert_reads_as_the_trial(path, **options):
 def saved(folder, content, name="table.csv"):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder / name
-
-
-WRITERS = {
-    "csv": lambda frame, path: frame.to_csv(path),
-    "tsv": lambda frame, path: frame.to_csv(path, sep="\t", index=False),
-    "txt": lambda frame, path: frame.to_csv(path, sep=" ", index=False, na_rep="NA"),
-    "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
-    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
-    "parquet": lambda frame, path: frame.to_parquet(path),
-    "xpt": pyreadstat.write_xport,
-    "sas7bdat": pyreadstat.write_sas7bdat,
-    "dta": pyreadstat.write_dta,
-    "sav": pyreadstat.write_sav,
-}
 
 
 @pytest.mark.parametrize("suffix", WRITERS)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from primum.cohort import Cohort
+from primum.design import Policy
+from primum.encoding import Encoding
 from primum.errors import StudyError
 from primum.intake.clean import clean
 from primum.intake.describe import describe
@@ -16,7 +18,7 @@ from primum.intake.schema import conform, schema
 from primum.intake.starter import starter_study
 from primum.intake.study_file import ReadOptions, StudyFile, draft_study, path_faults, read_options, resolve
 from primum.intake.tables import read_table
-from primum.intake.wording import Faults, counted, naming
+from primum.intake.wording import Faults, counted, naming, quote
 from primum.intake.yaml_text import read_yaml
 from primum.policy_file import load_policy
 
@@ -74,6 +76,15 @@ def predict(
             raise StudyError("The table has no rows.")
     write_table(decisions, output_path, inputs)
     account = f"Wrote decisions for {counted(len(decisions), 'patient')} to {output_path}."
-    if unlike := int((~decisions["supported"].to_numpy(dtype=bool)).sum()):
-        account += f" For {unlike:,} unlike those studied there is no recommendation: keep current care."
+    if (unlike := ~decisions["supported"].to_numpy(dtype=bool)).any():
+        account += f" For {unlike.sum():,} unlike those studied there is no recommendation: keep current care."
+        account += _unfamiliar_columns(policy, frame[unlike])
     return account
+
+
+def _unfamiliar_columns(policy: Policy, frame: pd.DataFrame) -> str:
+    """Which baseline columns have values that the study did not: often a sign of other units or codes."""
+    baseline = next(value for value in vars(policy).values() if isinstance(value, Encoding))
+    counts = zip(baseline.columns, (~baseline.transform(frame)[1]).sum(axis=0), strict=True)
+    found = [f"{quote(name)} in {counted(int(count), 'row')}" for name, count in counts if count]
+    return f" Unfamiliar values: {', '.join(found)}." if found else ""

@@ -11,6 +11,7 @@ from primum.encoding import Encoding, Feature, Input
 from primum.errors import StudyError
 from primum.intake.columns import YES_NO, Column, level_key
 from primum.intake.limits import MAX_LEVELS
+from primum.intake.wild import all_nines, wild_value
 from primum.intake.wording import Faults, quote
 
 FEWEST_VALUES = 5  # a covariate with fewer counts as blank
@@ -54,6 +55,7 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
         return Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
     values = np.sort(column.as_finite_numbers()[present])
     _refuse_serial_numbers(name, values)
+    _refuse_undeclared_code(column, values)
     fill, low, high = _fill_and_range(values)
     features = (Feature(column=name, kind="number"),) if low < high else ()
     return Input(column=name, kind="number", features=features + blank, fill=fill, low=low, high=high, missing=missing)
@@ -118,6 +120,16 @@ def _refuse_serial_numbers(name: str, ordered: Floats) -> None:
         raise StudyError(
             f"Covariate {quote(name)} is a different whole number in every row, like an identifier. "
             "Remove it from `covariates`; `id` takes it."
+        )
+
+
+def _refuse_undeclared_code(column: Column, ordered: Floats) -> None:
+    """One or two wild values are merely unfamiliar. More of one would pass for part of the range."""
+    wild = wild_value(ordered)
+    if wild is not None and all_nines(wild) and abs(wild) >= 99 and (rows := column.numbers == wild).sum() > 2:
+        raise StudyError(
+            f"Covariate {quote(column.name)} has {column.example(rows)}, which looks like a code for unknown. "
+            f"Add `missing: {{{column.name}: [{wild:.15g}]}}`."
         )
 
 

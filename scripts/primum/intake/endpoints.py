@@ -8,6 +8,7 @@ from primum.arrays import Floats
 from primum.errors import StudyError
 from primum.intake.columns import YES_NO, Column, level_key
 from primum.intake.limits import MAX_LEVELS
+from primum.intake.wild import wild_value
 from primum.intake.wording import Faults, fold, listing, nearest, quote
 from primum.study import Endpoint, Study
 
@@ -38,8 +39,11 @@ def _endpoint_column(column: Column, endpoint: Endpoint, may_be_measured: bool) 
     if known.labels and set(known.levels.keys) & {"yes", "no"}:
         return known.as_yes_no(advice)  # its codes are not amounts
     values = known.as_finite_numbers(advice)
-    if not endpoint.allow_extremes:
-        _refuse_wild_values(known)
+    if not endpoint.allow_extremes and (wild := wild_value(np.sort(values[~known.blank]))) is not None:
+        raise StudyError(
+            f"Outcome {quote(column.name)} has {known.example(values == wild)}, far from all its other values. If it "
+            f"is a code for unknown, add `missing: [{wild:.15g}]` to `outcome`; if it is real, `allow_extremes: true`."
+        )
     return values
 
 
@@ -79,31 +83,3 @@ def _stem(level: str) -> str | float:
     """What a level shares with its slips of the pen: `Yes`, `yes.` and `Y`."""
     key = level_key(level).rstrip(".,;!*")
     return YES_NO.get(key, key)
-
-
-def _refuse_wild_values(column: Column) -> None:
-    """Refuse up to three extreme values if the gap below them is more than the rest of that tail can explain.
-
-    Distances are taken from the far side of the bulk, on a log scale. There, the top gap of any tail up
-    to a power law is at most exponential, with a mean that the next values give (Hill's estimator).
-    """
-    values = np.sort(column.numbers[~column.blank])
-    if len(values) < 20:
-        return
-    for sign, ordered in ((1, values), (-1, -values[::-1])):
-        distance = ordered - ordered[len(ordered) // 10]
-        distance = distance[distance > 0]
-        for extreme in np.unique(distance)[:-4:-1]:
-            rest = np.log(distance[distance < extreme][-51:])
-            if len(rest) < 5 or len(distance[distance >= extreme]) > len(values) / 4:
-                break
-            gap, count = np.log(extreme) - rest[-1], len(rest) - 1
-            by_chance = np.mean(rest[1:] - rest[0]) * count * (1e4 ** (1 / count) - 1)
-            value = sign * ordered[-int((distance >= extreme).sum())]
-            all_nines = set(f"{abs(value):.15g}") <= set("9.")
-            if gap > (np.log(3) if all_nines else max(np.log(8), by_chance)):
-                raise StudyError(
-                    f"Outcome {quote(column.name)} has {column.example(column.numbers == value)}, far from all its "
-                    f"other values. If it is a code for unknown, add `missing: [{value:.15g}]` to `outcome`; "
-                    "if it is real, add `allow_extremes: true`."
-                )

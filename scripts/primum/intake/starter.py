@@ -15,7 +15,7 @@ from primum.intake.wording import Faults, listing, tidy
 
 TEMPLATE = """\
 # A Primum study. Fill in the empty keys, then run `primum check` on this file.
-# Paths are relative to the working directory.
+# Paths are relative to the working directory. For two decisions, see `stages` in the settings reference.
 data: {data}
 {options}output: {output}
 
@@ -75,7 +75,7 @@ def _contents(column: Column) -> str:
     try:
         item = fit_input(column)
     except StudyError:
-        return "not usable as a covariate as it is: an identifier, dates, free text, or numbers mixed with words"
+        return "an identifier, dates, free text, or numbers mixed with words or codes"
     blank = f"; {column.blank.sum():,} blank" if column.blank.any() else ""
     if not item.features:
         return "constant or blank"
