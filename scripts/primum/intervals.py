@@ -47,10 +47,14 @@ class Means:
     estimate: Floats
     variance: Floats
     third_moment: Floats
-    dof: float
+    dof: float | Floats
 
     def __getitem__(self, index: slice | Ints | list[int]) -> "Means":
-        return Means(self.estimate[index], self.variance[index], self.third_moment[index], self.dof)
+        return Means(*(np.broadcast_to(part, self.estimate.shape)[index] for part in vars(self).values()))
+
+    @staticmethod
+    def joined(parts: Sequence["Means"]) -> "Means":
+        return Means(*np.hstack([np.broadcast_arrays(*vars(part).values()) for part in parts]))
 
     @property
     def se(self) -> Floats:
@@ -69,6 +73,9 @@ class Means:
         """The usual two-sided interval."""
         margin = stdtrit(self.dof, (1 + confidence) / 2) * self.se
         return self.estimate - margin, self.estimate + margin
+
+    def shifted(self, amount: Floats) -> "Means":
+        return replace(self, estimate=self.estimate + amount)
 
     def with_unseen_events(self, step: Floats) -> "Means":
         """Allow for events that happened not to occur; one of them would move each estimate by `step`."""

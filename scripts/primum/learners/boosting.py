@@ -1,0 +1,63 @@
+"""Boosted trees, stopped early on the inner folds."""
+
+from functools import partial
+
+import lightgbm
+import numpy as np
+from scipy.special import expit, logit
+
+from primum.arrays import Floats, Ints
+from primum.learners.problem import Problem
+
+REPRODUCIBLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
+MOST_TREES = 60
+PATIENCE = 4
+WORTHWHILE = 1e-4  # of the endpoint's variance; a tree that explains less is no progress
+
+
+def fit_boosting(problem: Problem, start: Floats) -> Floats:
+    """Trees on covariates and arm, which begin from the predictions `start`."""
+    size = len(problem.rows)
+    settings = REPRODUCIBLE | {
+        "objective": "binary" if problem.binary else "l2",
+        "learning_rate": 0.35,
+        "num_leaves": int(np.clip(size**0.5 / 5, 4, 31)),
+        "min_data_in_leaf": 10,
+        "lambda_l2": 2.0,
+        "max_delta_step": 4.0,
+        "seed": problem.seed,
+    }
+    offset = logit(np.clip(start, 1e-4, 1 - 1e-4)) if problem.binary else start
+    link = expit if problem.binary else np.asarray
+    data = lightgbm.Dataset(
+        np.column_stack([problem.x[problem.rows], problem.arm]),
+        problem.y,
+        weight=problem.sampling.weight,
+        init_score=problem.observed(offset),
+        params=settings,
+    )
+    halves = [data.subset(half.tolist()).construct() for half in problem.halves]
+    boosters = [lightgbm.Booster(settings, half) for half in halves]
+    for booster, other in zip(boosters, reversed(halves), strict=True):
+        booster.add_valid(other, "inner")
+
+    def loss() -> float:
+        return float(np.mean([booster.eval_valid()[0][2] for booster in boosters]))
+
+    best, trees = loss(), 0
+    step = WORTHWHILE * best
+    for count in range(1, MOST_TREES + 1):
+        for booster in boosters:
+            booster.update()
+        if (current := loss()) < best - step:
+            best, trees = current, count
+        elif count - trees >= PATIENCE:
+            break
+    if trees == 0:
+        return start
+
+    def predict(booster: lightgbm.Booster, rows: Ints, arm: int) -> Floats:
+        x = np.column_stack([problem.x[rows], np.full(len(rows), arm)])
+        return link(offset[rows, arm] + booster.predict(x, num_iteration=trees, raw_score=True, num_threads=1))
+
+    return problem.cross_predict([partial(predict, booster) for booster in boosters])

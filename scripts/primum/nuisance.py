@@ -1,0 +1,42 @@
+"""The models behind the doubly robust scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from primum.arrays import Bools, Floats
+from primum.cohort import Decision
+from primum.intervals import Sampling
+from primum.learners import predict_arms, predict_mean
+from primum.scores import SMALLEST_CHANCE, Nuisance, bounded
+from primum.study import Learner, Study
+
+
+def fit_propensity(x: Floats, decision: Decision, train: Bools, sampling: Sampling, study: Study) -> Floats:
+    """e, unless the user knows it."""
+    if decision.probability is not None:
+        return decision.probability
+    rows = train & decision.randomised
+    return bounded(predict_mean(x, decision.treated, rows, sampling, study.learners.propensity, study.seed))
+
+
+def fit_observed(x: Floats, treated: Floats, y: Floats, train: Bools, sampling: Sampling, study: Study) -> Floats:
+    """The chance that `y` is not blank, under each arm."""
+    observed = (~np.isnan(y)).astype(float)
+    return np.maximum(predict_arms(x, treated, observed, train, sampling, (), study.seed), SMALLEST_CHANCE)
+
+
+def fit_endpoint(
+    x: Floats,
+    treated: Floats,
+    propensity: Floats,
+    y: Floats,
+    train: Bools,
+    sampling: Sampling,
+    learners: Sequence[Learner],
+    study: Study,
+) -> Nuisance:
+    chance = np.column_stack([1 - propensity, propensity])
+    if np.isnan(y[train]).any():
+        chance *= fit_observed(x, treated, y, train, sampling, study)
+    return Nuisance(predict_arms(x, treated, y, train, sampling, learners, study.seed), chance)

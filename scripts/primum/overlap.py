@@ -1,0 +1,110 @@
+"""Kinds of patient who were never treated, or always: the data say nothing of their other arm."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from primum.arrays import Bools, Floats
+from primum.boxes import Box, Condition, inside, nodes_of
+from primum.scores import SMALLEST_CHANCE
+
+MOST_ROWS = 100_000
+FALSE_ALARM = 0.01
+MOST_REGIONS = 40
+SHAPES_SEARCHED = 10.0  # roughly, for each further condition of a box and each feature
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """A patient lacks overlap inside any region, or where the log odds of treatment are extreme."""
+
+    regions: tuple[Box, ...] = ()
+    intercept: float = 0.0
+    slopes: tuple[float, ...] = ()  # none, if no patient's odds were extreme
+
+    def holds(self, x: Floats) -> Bools:
+        outside = ~inside(self.regions, x).any(axis=0)
+        if not self.slopes:
+            return np.asarray(outside)
+        return np.asarray(outside & (np.abs(self.intercept + x @ np.array(self.slopes)) <= -logit(SMALLEST_CHANCE)))
+
+    @property
+    def features(self) -> set[int]:
+        """The features that the test reads."""
+        return {c.feature for box in self.regions for c in box} | set(range(len(self.slopes)))
+
+    def on(self, features: list[int]) -> "Overlap":
+        """The same test, for a matrix that has only these of the features."""
+        regions = tuple(tuple(replace(c, feature=features.index(c.feature)) for c in box) for box in self.regions)
+        return replace(self, regions=regions)
+
+
+def find_overlap(x: Floats, treated: Floats) -> Overlap:
+    """Uses covariates and treatments alone, so every fold may see it."""
+    if x.shape[1] == 0:
+        return Overlap()
+    step = -(-len(x) // MOST_ROWS)
+    x, treated = x[::step], treated[::step]
+    regions: list[Box] = []
+    left = np.ones(len(x), dtype=bool)
+    for box, member in one_armed_boxes(x, treated)[:MOST_REGIONS]:
+        rest = left & ~member
+        if not (member & left).any() or len(np.unique(treated[rest])) < 2:
+            continue
+        # A corner where a smooth trend makes one arm rare still has overlap; a sudden void does not.
+        intercept, slopes = log_odds(x[rest], treated[rest])
+        against = (intercept + x[member & left] @ slopes) * (1 - 2 * treated[member & left])
+        if np.logaddexp(0, against).sum() > surprise_needed(box, x):
+            regions.append(box)
+            left = rest
+    intercept, slopes = log_odds(x[left], treated[left])
+    trend = Overlap(tuple(regions), intercept, tuple(slopes.tolist()))
+    return Overlap(tuple(regions)) if trend.holds(x[left]).all() else trend
+
+
+def surprise_needed(box: Box, x: Floats) -> float:
+    """Minus the log of the chance below which a one-armed box is no accident of the search."""
+    return float(np.log(4 * x.shape[1] / FALSE_ALARM) + (len(box) - 1) * np.log(SHAPES_SEARCHED * x.shape[1]))
+
+
+def one_armed_boxes(x: Floats, treated: Floats) -> list[tuple[Box, Bools]]:
+    """The tail of each feature that one arm never reaches, and a tree's pure nodes; simple and large first."""
+    boxes: list[Box] = []
+    for arm in (0, 1):
+        reached = x[treated == arm]
+        for feature, (low, high) in enumerate(zip(reached.min(axis=0), reached.max(axis=0), strict=True)):
+            column = x[:, feature]
+            for above, edge, beyond in ((False, low, column[column < low]), (True, high, column[column > high])):
+                if len(beyond):
+                    nearest = beyond.min() if above else beyond.max()
+                    boxes.append((Condition(feature, above, float(edge + nearest) / 2),))
+    boxes += nodes_of(treatment_tree(x, treated))
+    found = []
+    for box, member in zip(boxes, inside(boxes, x), strict=True):
+        given = treated[member]
+        if len(given) and np.ptp(given) == 0:
+            usual = treated.mean() if given[0] else 1 - treated.mean()
+            if -len(given) * np.log(usual) > surprise_needed(box, x):
+                found.append((box, member))
+    return sorted(found, key=lambda item: (len(item[0]), -item[1].sum()))
+
+
+def treatment_tree(x: Floats, treated: Floats) -> Any:
+    import lightgbm
+
+    from primum.learners.boosting import REPRODUCIBLE
+
+    settings = REPRODUCIBLE | {"objective": "l2", "num_leaves": 16, "max_depth": 4, "learning_rate": 1.0}
+    return lightgbm.train(settings | {"min_data_in_leaf": 10}, lightgbm.Dataset(x, treated), num_boost_round=3)
+
+
+def log_odds(x: Floats, treated: Floats) -> tuple[float, Floats]:
+    """Logistic regression of treatment, penalised more as covariates multiply so that noise cannot separate."""
+    from sklearn.linear_model import LogisticRegression
+
+    centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+    model = LogisticRegression(C=3 / x.shape[1], solver="newton-cholesky").fit((x - centre) / spread, treated)
+    slopes = model.coef_[0] / spread
+    return float(model.intercept_[0] - slopes @ centre), slopes

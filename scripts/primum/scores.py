@@ -1,0 +1,45 @@
+"""Doubly robust scores: one number for each patient, whose mean over any group is that group's effect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from primum.arrays import Bools, Floats, Ints
+
+SMALLEST_CHANCE = 0.01  # estimated chances of an arm, or of being observed, are kept above this
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """One endpoint's models. Both are patients by arms (control, treatment)."""
+
+    mean: Floats  # μ or ν
+    chance: Floats  # of being in that arm with the endpoint observed
+
+    @property
+    def contrast(self) -> Floats:
+        """Δμ or Δν."""
+        return self.mean[:, 1] - self.mean[:, 0]
+
+    def take(self, rows: Ints | Bools) -> "Nuisance":
+        return Nuisance(self.mean[rows], self.chance[rows])
+
+
+def bounded(chance: Floats) -> Floats:
+    return np.clip(chance, SMALLEST_CHANCE, 1 - SMALLEST_CHANCE)
+
+
+def two_valued(y: Floats) -> bool:
+    """Whether an endpoint is yes/no, however it is coded."""
+    known = y[~np.isnan(y)]
+    return bool(((known == known.min(initial=np.inf)) | (known == known.max(initial=-np.inf))).all())
+
+
+def own_arm(values: Floats, treated: Floats) -> Floats:
+    return np.where(treated == 1, values[:, 1], values[:, 0])
+
+
+def doubly_robust(y: Floats, treated: Floats, nuisance: Nuisance) -> Floats:
+    """Δμ + H (Y − μ), where H = (2A − 1) / P(A, observed | X), and is 0 for a blank Y."""
+    residual = np.nan_to_num(y - own_arm(nuisance.mean, treated))
+    return nuisance.contrast + (2 * treated - 1) / own_arm(nuisance.chance, treated) * residual

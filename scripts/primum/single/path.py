@@ -1,0 +1,119 @@
+"""Minimise the criterion at one β along a path of λ, each cell starting from the one before."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from primum.arrays import Floats
+from primum.single.criterion import Criterion
+from primum.single.frank_wolfe import Hull, Solution, minimise
+from primum.single.limits import Direction, choose_direction
+from primum.single.link import link
+from primum.single.targeting import alternate
+from primum.single.training import Training
+from primum.study import Study
+
+SWITCH_LEVELS = (0.15, 0.3, 0.5, 0.7, 0.85, 0.97)  # share of patients whose decision has turned, at each λ
+SMOOTH_LEVELS = (0.15, 0.4, 0.8, 1.6, 5.0)  # λΔν/4 for the typical patient
+DECISION_TOLERANCE = 1e-5  # of the mean square of the pointwise solution
+SMOOTH_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One solution. Gain and added risk are the models' predictions on the training rows."""
+
+    multiplier: float  # λ
+    scale: float  # the outcome's, within [0, 1]
+    criterion: float
+    gap: float
+    pointwise_minimum: float
+    convex: bool
+    converged: bool
+    steps: int
+    rounds: int  # of the alternating procedure
+    treated_share: float
+
+
+@dataclass(frozen=True)
+class Path:
+    beta: float
+    smooth: bool
+    shares: Floats  # of λ, for each adverse event and then the budget
+    cells: tuple[Cell, ...]  # from the highest λ to the lowest
+    weights: Floats  # cells by atoms
+
+
+def default_multipliers(benefit: Floats, cost: Floats, *, smooth: bool) -> Floats:
+    """A decision turns at λ = 4Δμ/Δν, while a smooth policy needs λ up to 4/Δν to reach zero."""
+    if smooth:
+        typical = np.sqrt(np.mean(cost**2))
+        return np.append(0, 4 * np.array(SMOOTH_LEVELS) / typical) if typical > 1e-9 else np.zeros(1)
+    turns = (benefit * cost > 0) & (np.abs(cost) > 1e-9)
+    if not turns.any():
+        return np.zeros(1)
+    return np.append(0, np.quantile(4 * benefit[turns] / cost[turns], SWITCH_LEVELS))
+
+
+def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -> Path:
+    hull = Hull(training.atoms.values(training.x[training.train]), training.mass)
+    contrasts, inverse = training.contrasts, hull.quadratic_root[1]
+    projection = 2 * (contrasts * hull.mass) @ hull.values.T @ inverse.T @ inverse
+    fitted = projection @ hull.values
+    direction = choose_direction(training, study, fitted)
+    multipliers = study.lambdas or default_multipliers(fitted[0], direction.cost(fitted[1:]), smooth=smooth)
+    cost_weights = direction.shares[:-1] @ projection[1:]
+    cost_weights[0] += direction.shares[-1]
+
+    cells, weights, start = [], [], np.zeros(len(training.atoms))
+    for multiplier in np.unique(np.append(0.0, multipliers)):
+        # A decision reads only ψ's sign, so the outcome may fill less of [0, 1]. Then the hull's
+        # edge, which would blunt ψ and move the boundary, stays out of reach.
+        reach = np.abs(projection[0] - multiplier / 4 * cost_weights).sum()
+        scale = 1.0 if smooth else 1 / max(1.0, 1.5 * float(reach))
+        criterion_of = partial(cell_criterion, direction, multiplier, scale, beta, hull.mass)
+        criterion, rounds = criterion_of(contrasts), 0
+        size = hull.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2
+        tolerance = max(size * (SMOOTH_TOLERANCE if smooth else DECISION_TOLERANCE), 1e-9)
+
+        def solve(criterion: Criterion, start: Floats, tolerance: float = tolerance) -> Solution:
+            return minimise(criterion, hull, start, tolerance)
+
+        solution = solve(criterion, start)
+        start = solution.weights
+        if study.targeting == "alternating":
+            solution, targeted, rounds = alternate(
+                solution,
+                criterion_of,
+                solve,
+                training.endpoints,
+                training.treated,
+                gamma=study.gamma,
+                max_iter=study.max_iter,
+            )
+            criterion = criterion_of(np.array([nuisance.contrast for nuisance in targeted]))
+        cell = Cell(
+            multiplier=float(multiplier),
+            scale=scale,
+            criterion=criterion.value(solution.score),
+            gap=solution.gap,
+            pointwise_minimum=criterion.pointwise_minimum(),
+            convex=criterion.convex,
+            converged=bool(solution.gap <= tolerance),
+            steps=solution.steps,
+            rounds=rounds,
+            treated_share=float(hull.mass @ (link(solution.score, beta) if smooth else solution.score > 0)),
+        )
+        cells.append(cell)
+        weights.append(solution.weights)
+    return Path(beta, smooth, direction.shares, tuple(reversed(cells)), np.array(weights[::-1]))
+
+
+def cell_criterion(
+    direction: Direction, multiplier: float, scale: float, beta: float, mass: Floats, contrasts: Floats
+) -> Criterion:
+    price = multiplier * scale
+    return Criterion(
+        scale * contrasts[0], price * direction.cost(contrasts[1:]), price * direction.allowance, beta, mass
+    )

@@ -1,0 +1,70 @@
+"""Walk each row of candidates from the safest, and stop before the first that may break a limit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from primum.arrays import Bools, Ints
+from primum.certify import count_passed
+from primum.cohort import Cohort
+from primum.intervals import Means
+from primum.single.candidates import Candidates
+from primum.single.family import Family
+from primum.single.fitting import Fit, population_of
+from primum.single.ledger import SHARE, Ledger, held_out_nuisances, ledger_of
+from primum.single.stages import DECISION
+from primum.study import Study
+
+BLOCK_CELLS = 200_000  # candidates times patients judged at once
+SMALLEST_BLOCK = 8
+
+
+@dataclass(frozen=True)
+class Selection:
+    rows: dict[str, tuple[tuple[Candidates, ...], ...]]  # for each task: folds by repeats
+    passed: dict[str, Ints]  # the levels that passed
+
+
+def limits_of(study: Study) -> dict[int, float]:
+    """Each limit, by its row in the ledger."""
+    budget = {SHARE: study.max_treated_share} if study.max_treated_share < 1 else {}
+    return dict(enumerate(study.caps, start=1)) | budget
+
+
+def within_limits(means: Sequence[Means], study: Study) -> Bools:
+    """Every limit must pass, so none needs a correction for the others."""
+    pairs = zip(means, limits_of(study).values(), strict=True)
+    return np.asarray(np.all([mean.upper(study.confidence) <= limit for mean, limit in pairs], axis=0))
+
+
+def blocks(levels: Ints, patients: int) -> list[Ints]:
+    size = max(SMALLEST_BLOCK, BLOCK_CELLS // patients)
+    return [levels[start : start + size] for start in range(0, len(levels), size)]
+
+
+def walk(families: Sequence[Family], ledger: Ledger, study: Study) -> Ints:
+    """The levels that pass in every one of the families, so that any of them may then be chosen."""
+    levels, passed = max((family.levels for family in families), key=len), 0
+    for block in blocks(levels, ledger.scores.shape[1]):
+        verdicts = [within_limits(f.means(ledger, list(limits_of(study)), block), study) for f in families]
+        passed += (count := count_passed(np.all(verdicts, axis=0)))
+        if count < len(block):
+            break
+    return levels[:passed]
+
+
+def pooled_ledger(cohort: Cohort, fits: Sequence[Fit]) -> Ledger:
+    return ledger_of(cohort, [held_out_nuisances(fits, repeat) for repeat in range(len(fits[0].splits))])
+
+
+def select(
+    cohort: Cohort, study: Study, fits: Sequence[Fit], solved: Sequence[Mapping[str, tuple[Candidates, ...]]]
+) -> Selection:
+    population, ledger = population_of(cohort, study, fits[0].overlap), pooled_ledger(cohort, fits)
+    rows = {task: tuple(fold[task] for fold in solved) for task in sorted(solved[0])}
+    passed = {}
+    for tasks in ([DECISION], [task for task in rows if task != DECISION]):
+        levels = walk([Family(rows[task], fits, population) for task in tasks], ledger, study)
+        passed |= dict.fromkeys(tasks, levels)
+    return Selection(rows, passed)
