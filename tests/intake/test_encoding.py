@@ -83,4 +83,5 @@ def test_what_policies_read_besides_covariates():
     np.testing.assert_array_equal(recorded_treatment(frame, treatment), [1, 0, np.nan])
     np.testing.assert_array_equal(yes_no(frame, "again"), [1, 0, np.nan])
     assert identifiers(frame, "patient")["patient"].tolist() == ["007", "8", "9"]
+    assert identifiers(pd.DataFrame({"n": [1.2e11]}), "n")["n"].astype(str).tolist() == ["120000000000"]
     assert identifiers(frame, "record") == identifiers(frame, None) == {}

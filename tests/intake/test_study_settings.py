@@ -88,6 +88,8 @@ def treatment(**keys):
         ({"subset": {"score": [1]}}, "`subset` uses 'score', which is the outcome."),
         ({"rule_inputs": ["agee"]}, "`rule_inputs` has 'agee', which is not a covariate. Did you mean 'age'?"),
         ({"categorical": ["sight"]}, "`categorical` has 'sight', which is not a covariate."),
+        ({"id": "supported"}, "`id` is 'supported', which is also a column of the decisions."),
+        ({"learners": {"outcome": [{"estimator": "linear", "params": {"a": 1}}]}}, "takes no `params`"),
         ({"search": "direct"}, "`search` does nothing without `stages`."),
         ({"learners": {"outcome": ["os.system"]}}, "`learners.outcome` has 'os.system'. Use linear, spline, boosting"),
         ({"learners": {"outcome": [{"estimator": "linear", "params": {"f": print}}]}}, "must be plain numbers"),

@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from inspect import signature
+from itertools import compress
 
 import numpy as np
 
-from primum.arrays import Bools, Floats
+from primum.arrays import Floats
 from primum.cohort import Cohort, Decision
 from primum.intake.columns import Column
+from primum.intake.groups import arms, effective_count, smallest_arm, unobserved_groups
+from primum.intake.limits import SMALLEST_SPREAD
 from primum.intake.roles import SCIKIT_LEARN_CLASS
-from primum.intake.wording import counted, nearest, quote
+from primum.intake.wording import counted, listing, name_key, nearest, quote
 from primum.intervals import Sampling
 from primum.study import Stage, Study
 
-SMALLEST_ARM = 10
-SMALLEST_TELLING_GROUP = 20
-BEYOND_CHANCE = 1e-5
+FEWEST_EFFECTIVE_UNITS = 3
+ROWS_COMPARED = 5000
 
 
 def identifier_faults(column: Column) -> Iterator[str]:
@@ -43,35 +45,52 @@ def data_faults(
         if decision is not None:
             yield from _arm_faults(stage, decision, sampling, study.folds)
             yield from _probability_faults(stage, decision, sampling)
+            yield from _copy_faults(decision, decision.treated, [stage.treatment.column])
+            for endpoint, values in zip((study.outcome, *study.adverse_events), endpoints, strict=True):
+                if values is not None and (stage is study.stages[0] or endpoint is study.outcome):
+                    yield from _copy_faults(decision, values, endpoint.columns)
     outcome = endpoints[0]
-    if outcome is not None and len(seen := outcome[~np.isnan(outcome)]) and seen.min() == seen.max():
+    if outcome is not None and len(seen := outcome[~np.isnan(outcome)]) and np.ptp(seen) < SMALLEST_SPREAD:
         yield f"Outcome {quote(study.outcome.name)} is constant: every patient has {seen[0]:g}."
     readable = [decision for decision in decisions if decision is not None]
     for endpoint, values in zip((study.outcome, *study.adverse_events), endpoints, strict=True):
         if values is not None and len(readable) == len(decisions) and np.isnan(values).any():
             noun = "Outcome" if endpoint is study.outcome else "Adverse event"
-            for cause in _unobserved_groups(study, readable, ~np.isnan(values))[:3]:
+            for cause in unobserved_groups(study, readable, ~np.isnan(values))[:3]:
                 yield f"{noun} {quote(endpoint.name)} {cause}"
-
-
-def arms(stage: Stage, decision: Decision) -> Iterator[tuple[str, Bools]]:
-    for arm, name in enumerate(decision.arms):
-        yield f"{stage.treatment.column} = {name}", decision.randomised & (decision.treated == arm)
-
-
-def _smallest_arm(folds: int) -> int:
-    return max(SMALLEST_ARM, 2 * folds)
 
 
 def _arm_faults(stage: Stage, decision: Decision, sampling: Sampling, folds: int) -> Iterator[str]:
     for arm, rows in arms(stage, decision):
-        if rows.sum() < _smallest_arm(folds):
+        if rows.sum() < smallest_arm(folds):
             yield (
                 f"The arm {arm} has {counted(int(rows.sum()), 'patient')}, too few for {folds} folds, "
-                f"which need {_smallest_arm(folds)}."
+                f"which need {smallest_arm(folds)}."
             )
         elif sampling.cluster is not None and (count := len(np.unique(sampling.cluster[rows]))) < folds:
             yield f"The arm {arm} is in {counted(count, 'cluster')}, too few for {folds} folds, which need one each."
+        elif (
+            sampling.cluster is not None
+            and (worth := effective_count(sampling.totals(sampling.weight * rows))) < FEWEST_EFFECTIVE_UNITS
+        ):
+            yield f"A cluster or two outweigh the rest: the arm {arm} is worth only {worth:.1f} equal clusters."
+        elif (worth := effective_count(sampling.weight[rows])) < smallest_arm(folds) / 2:
+            yield f"A few weights outweigh the rest: the arm {arm} is worth only {worth:.1f} patients. Trim them."
+
+
+def _copy_faults(decision: Decision, values: Floats, columns: Sequence[str]) -> Iterator[str]:
+    """Covariates that are `values` under another name or in other units."""
+    rows = np.flatnonzero(decision.randomised & ~np.isnan(values))
+    rows = rows[:: len(rows) // ROWS_COMPARED + 1]
+    if len(rows) == 0 or (values[rows] != np.median(values[rows])).sum() < 5:
+        return
+    x, y = decision.x[rows], values[rows] - values[rows].mean()
+    x -= x.mean(axis=0)
+    copied = np.abs(y @ x) > (1 - 1e-9) * np.linalg.norm(y) * np.linalg.norm(x, axis=0)
+    copied &= np.minimum(np.ptp(x, axis=0), np.ptp(y)) >= SMALLEST_SPREAD
+    for name in (feature.column for feature in compress(decision.encoding.features, copied)):
+        if name_key(name) not in map(name_key, columns):  # that fault has its own message
+            yield f"Covariate {quote(name)} gives away {listing(columns)} exactly. Remove it from `covariates`."
 
 
 def _probability_faults(stage: Stage, decision: Decision, sampling: Sampling) -> Iterator[str]:
@@ -93,59 +112,6 @@ def _probability_faults(stage: Stage, decision: Decision, sampling: Sampling) ->
                 "chance of the `treated` arm; correct it, or remove it to have it estimated."
             )
             return
-
-
-def _unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Bools) -> list[str]:
-    """Weighting lets observed patients stand for others like them. These groups have too few to do that."""
-    if not observed.any():
-        return ["is blank in every row."]
-    stages = [list(arms(stage, decision)) for stage, decision in zip(study.stages, decisions, strict=True)]
-    groups = [(f"with {arm}", rows) for arm, rows in stages[0]]
-    if len(decisions) > 1:
-        paths = [(f"and {arm}", rows) for arm, rows in stages[1]]
-        paths.append(("who were not randomised again", ~decisions[1].randomised))
-        groups += [(f"with {arm} {path}", rows & then) for arm, rows in stages[0] for path, then in paths]
-    empty = [(name, rows) for name, rows in groups if rows.any() and not observed[rows].any()]
-    if not empty:
-        empty = [(name, rows) for name, rows in _level_groups(decisions, stages) if _tellingly_empty(rows, observed)]
-    if empty:
-        return [
-            f"is blank for all {counted(int(rows.sum()), 'patient')} {name}. "
-            "Weighting cannot stand in for a group in which it was never observed."
-            for name, rows in empty
-        ]
-    needed = _smallest_arm(study.folds)
-    return [
-        f"is observed for {counted(int(observed[rows].sum()), 'patient')} with {arm}, too few for {study.folds} folds, "
-        f"which need {needed}."
-        for stage in stages
-        for arm, rows in stage
-        if observed[rows].sum() < needed <= rows.sum()
-    ]
-
-
-def _level_groups(
-    decisions: Sequence[Decision], stages: Sequence[Sequence[tuple[str, Bools]]]
-) -> Iterator[tuple[str, Bools]]:
-    """Each level of each covariate, in each arm."""
-    for decision, stage_arms in zip(decisions, stages, strict=True):
-        start = 0
-        for item in decision.encoding.inputs:
-            x = decision.x[:, start : start + len(item.features)]
-            start += len(item.features)
-            levels = {f.level or "blank": x[:, i] == 1 for i, f in enumerate(item.features) if f.kind != "number"}
-            rest = "no" if item.kind == "yes_no" else item.levels[0] if len(item.levels) == 2 else None
-            if rest is not None:
-                levels.setdefault(rest, ~x.any(axis=1))
-            for level, rows in levels.items():
-                yield from ((f"with {item.column} = {level} and {arm}", rows & given) for arm, given in stage_arms)
-
-
-def _tellingly_empty(rows: Bools, observed: Bools) -> bool:
-    size = int(rows.sum())
-    if size < SMALLEST_TELLING_GROUP or (rows & observed).any():
-        return False
-    return bool((1 - observed[~rows].mean()) ** size < BEYOND_CHANCE)
 
 
 def model_faults(cohort: Cohort, study: Study) -> Iterator[str]:
@@ -174,6 +140,8 @@ def learner_faults(study: Study) -> Iterator[str]:
                 yield f"{where} is not a scikit-learn regressor or classifier."
                 continue
             known = signature(estimator).parameters
+            needed = [p for p in known.values() if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
+            yield from (f"{where} needs `{p.name}` in its `params`." for p in needed if p.name not in learner.params)
             yield from (
                 f"{where} has no parameter {quote(p)}.{nearest(p, known)}" for p in learner.params if p not in known
             )

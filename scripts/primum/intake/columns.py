@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from primum.arrays import Bools, Floats, Ints
 from primum.errors import StudyError
+from primum.intake.limits import LARGEST_NUMBER
 from primum.intake.wording import INVISIBLE, Faults, counted, fold, listing, name_key, nearest, quote, tidy
 
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)"
@@ -152,7 +153,7 @@ class Column:
         return self.numbers
 
     def as_finite_numbers(self, advice: str = "") -> Floats:
-        if (infinite := np.abs(self.as_numbers(advice)) > 1e100).any():  # so that squares and cubes are finite too
+        if (infinite := np.abs(self.as_numbers(advice)) > LARGEST_NUMBER).any():
             raise StudyError(f"Column {quote(self.name)} has an infinite value: {self.example(infinite)}.")
         return self.numbers
 

@@ -10,7 +10,7 @@ from primum.arrays import Bools, Floats
 from primum.encoding import Encoding, Feature, Input
 from primum.errors import StudyError
 from primum.intake.columns import YES_NO, Column, level_key
-from primum.intake.limits import MAX_LEVELS
+from primum.intake.limits import MAX_LEVELS, SMALLEST_SPREAD
 from primum.intake.wild import all_nines, wild_value
 from primum.intake.wording import Faults, quote
 
@@ -142,11 +142,13 @@ def _fill_and_range(ordered: Floats) -> tuple[float, float, float]:
     inner = min(max(len(ordered) // 10, edge), 25)
     low, high = float(ordered[edge]), float(ordered[-1 - edge])
     span = high - low
-    if span == 0:
-        return low, low, high
-    low -= max(2 * (ordered[inner] - low), span / 10)
-    high += max(2 * (high - ordered[-1 - inner]), span / 10)
-    if ordered[0] >= 0 and (ordered == np.round(ordered)).all():  # below a count or an age lie only codes
+    if span < SMALLEST_SPREAD:
+        return low, low, low
+    whole = bool((ordered == np.round(ordered)).all())
+    least_margin = max(span / 10, float(whole))
+    low -= max(2 * (ordered[inner] - low), least_margin)
+    high += max(2 * (high - ordered[-1 - inner]), least_margin)
+    if whole and ordered[0] >= 0:  # below a count or an age lie only codes
         low = max(low, 0.0)
     quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, 3 * len(ordered) // 4]]
     fill = _rounded(quartiles[1], quartiles[2] - quartiles[0] or span, round)

@@ -7,7 +7,7 @@ import numpy as np
 from primum.arrays import Bools, Floats
 from primum.cohort import Cohort, Decision
 from primum.encoding import Input
-from primum.intake.checks import arms
+from primum.intake.groups import arms, effective_count
 from primum.intake.study_file import StudyFile
 from primum.intake.wording import listing
 from primum.study import Stage, Study
@@ -21,7 +21,7 @@ def describe(study_file: StudyFile, cohort: Cohort) -> str:
         lines.append(f"Clusters: {cohort.sampling.cluster.max() + 1:,}")
     if study.weight:
         weight = cohort.sampling.weight
-        lines.append(f"Weights: worth {weight.sum() ** 2 / (weight @ weight):,.0f} equally weighted patients")
+        lines.append(f"Weights: worth {effective_count(weight):,.0f} equally weighted patients")
     lines.append(f"Outcome: {study.outcome.name}; {'higher' if study.goal == 'maximize' else 'lower'} is better")
     for event, cap in zip(study.adverse_events, study.caps, strict=True):
         lines.append(f"Cap on {event.name}: {1000 * cap:g} more events per 1,000 patients")

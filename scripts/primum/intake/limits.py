@@ -12,6 +12,10 @@ MAX_POLICY_BYTES = 100_000_000
 MAX_TEXT_BYTES = 4_000_000_000
 MAX_SHEET_CELLS = 100_000_000
 
+# Within these, squares and cubes of the data neither overflow nor vanish.
+LARGEST_NUMBER = 1e50
+SMALLEST_SPREAD = 1e-50
+
 # A compressed file may unpack to the allowance, or to this many times its size, up to MAX_TEXT_BYTES.
 UNPACKING_ALLOWANCE = 100_000_000
 MAX_UNPACKING_RATIO = 100

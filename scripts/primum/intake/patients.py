@@ -18,7 +18,10 @@ def identifiers(frame: pd.DataFrame, name: str | None) -> dict[str, pd.Series]:
     """The `id` column under the study's name for it, or nothing if the study or the table has none."""
     if name is None or not has_column(frame, name):
         return {}
-    return {name: columns_named(frame, [name])[name].series}
+    series = columns_named(frame, [name])[name].series
+    if series.dtype.kind == "f" and (series.isna() | ((series % 1 == 0) & (series.abs() < 2**53))).all():
+        series = series.astype("Int64")  # SAS and SPSS have no whole numbers, and 1.2e+11 identifies no one
+    return {name: series}
 
 
 def blank(frame: pd.DataFrame, name: str) -> Bools:

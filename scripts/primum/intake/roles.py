@@ -11,6 +11,7 @@ from primum.intake.wording import fold, listing, nearest, quote
 from primum.study import Study
 
 BUILT_IN_LEARNERS = ("linear", "spline", "boosting")
+DECISION_COLUMNS = ("recommend", "recommend_1", "recommend_2", "probability", "score", "supported")
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn(\.[a-z]\w*)+\.[A-Z]\w*")
 # A column may play two parts only if they are one of these pairs.
 COMPATIBLE = [
@@ -53,6 +54,8 @@ def role_faults(study: Study) -> Iterator[str]:
     names = Counter(fold(event.name) for event in study.adverse_events)
     for name in (name for name, count in names.items() if count > 1):
         yield f"Two adverse events are named {quote(name)}. Give each its own `name`."
+    if study.id in DECISION_COLUMNS:
+        yield f"`id` is {quote(study.id)}, which is also a column of the decisions. Rename it in the table."
     cells = len(study.betas) * len(study.lambdas or ())
     if cells > MAX_GRID_CELLS:
         yield f"`grid` has {cells:,} cells (beta by lambda); the limit is {MAX_GRID_CELLS:,}."
@@ -133,6 +136,8 @@ def _learner_faults(study: Study) -> Iterator[str]:
                     f"`learners.{key}` has {quote(name)}. Use {', '.join(BUILT_IN_LEARNERS)}, or a scikit-learn class "
                     f"such as sklearn.ensemble.RandomForestRegressor.{nearest(name, BUILT_IN_LEARNERS)}"
                 )
+            if name in BUILT_IN_LEARNERS and learner.params:
+                yield f"`learners.{key}`: {name} tunes itself, and takes no `params`."
             try:
                 json.dumps(learner.params)
             except (TypeError, ValueError):

@@ -11,7 +11,7 @@ from primum.intake.schema import conform, schema, schema_faults
 from primum.intake.wording import Faults, FaultsError, name_key, naming
 from primum.study import Endpoint, Learner, Learners, Stage, Study, Treatment
 
-ONE_DECISION_KEYS = ("targeting", "gamma", "max_iter", "grid", "rule", "tree_depth")
+ONE_DECISION_KEYS = ("repeats", "targeting", "gamma", "max_iter", "grid", "rule", "tree_depth")
 TWO_DECISION_KEYS = ("search", "regimes")
 STAGE_KEYS = ("covariates", "treatment", "rule_inputs")
 RESULT_FILES = ("report.html", "summary.json", "policy.json", "recommendations.parquet")
