@@ -48,6 +48,8 @@ rule all:
     input:
         rules.deliver.output,
         rules.report.output,
+    message:
+        "Done"
 
 
 onstart:

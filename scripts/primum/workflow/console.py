@@ -16,6 +16,7 @@ ROUTINE = (
     "Activating conda environment",
     "Elapsed time",
     "Select jobs",
+    "Touching output",
     "Using shell",
 )
 

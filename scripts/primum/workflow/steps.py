@@ -59,7 +59,8 @@ def deliver(plan: Plan, job: Job) -> None:
 
     result, staged = load(job.result), Path(plan.delivery)
     # Read as `clean` read it: the study's columns are what finds the header.
-    frame = read_table(plan.source.data, columns_of(plan.study), plan.source.options)
+    verbatim = [plan.study.id] if plan.study.id else []
+    frame = read_table(plan.source.data, columns_of(plan.study), plan.source.options, verbatim=verbatim)
     _refuse_changed_data(plan)
     with (staged / "recommendations.parquet").open("wb") as file:
         result.policy.predict(frame).to_parquet(file, index=False)
