@@ -90,7 +90,9 @@ def test_binding_caps_are_kept_with_most_of_the_gain(name):
     caps = [harm.cap for harm in scenario.harms.values()]
     gain, *risks = population.effects_of(result.policy)
     recommended = result.summary["policies"]["recommended"]
-    assert (population.optimum()[1:] > caps).all() and result.summary["binding"]
+    assert (population.optimum()[1:] > caps).all()
+    loosened = [limit["loosened"]["extra_gain"] for limit in result.summary["limits"] if limit["binds"]]
+    assert loosened and 0 < min(loosened) < gain / 2
     assert (np.array(risks) <= caps).all()
     assert all(risk["upper"] <= cap for risk, cap in zip(recommended["added_risk"].values(), caps, strict=True))
     assert gain > max(0.7 * population.best_gain, recommended["gain"]["lower"])
@@ -101,14 +103,14 @@ def test_a_budget_counts_patients_treated_at_either_stage():
     result = primum.learn(simulate(scenario, 4000, seed=1), scenario.study() | {"max_treated_share": 0.3})
     decisions = result.policy.predict(Population(scenario).courses[0])
     assert 0.24 < (decisions.recommend_1 | decisions.recommend_2).mean() <= 0.3
-    assert result.summary["binding"] == ["max_treated_share"]
+    assert [(limit["kind"], limit["binds"]) for limit in result.summary["limits"]] == [("budget", True)]
 
 
 def test_a_slack_cap_costs_nothing():
     frame, study = simulate(CAPPED, 2000, seed=2), CAPPED.study()
     study["adverse_events"][0]["max_added_risk"] = 0.6
     result, population = primum.learn(frame, study), Population(CAPPED)
-    assert result.summary["binding"] == []
+    assert not result.summary["limits"][0]["binds"]
     assert population.effects_of(result.policy)[0] > 0.96 * population.optimum()[0]
 
 

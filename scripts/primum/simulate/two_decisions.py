@@ -51,6 +51,9 @@ class Scenario:
 NAUSEA = Harm(0.1, lambda h: 0.05, lambda h: 0.2 * expit((h.age - 45) / 8), lambda h: 0.2 * expit(h.heavy2 - 1))
 SEDATION = Harm(0.09, lambda h: 0.03, lambda h: 0.03, lambda h: 0.25 * expit(h.craving2 - 1))
 RISING = Harm(0.1, lambda h: 0.04, lambda h: 0.2 * expit(h.craving1 - 1), lambda h: 0.2 * expit(h.craving2 - 1))
+EVEN = Harm(0.1, lambda h: 0.15, lambda h: 0.1, lambda h: 0.1)
+EXTREMES = Harm(0.1, lambda h: 0.03, lambda h: 0.3 * (abs(h.craving1 - 1) > 1), lambda h: 0.3 * (abs(h.heavy2) > 1.5))
+RARE = Harm(0.015, lambda h: 0.002, lambda h: 0.03 * expit(h.craving1 - 1), lambda h: 0.015)
 
 
 def strong_first(h: pd.DataFrame) -> ArrayLike:
@@ -77,6 +80,10 @@ SCENARIOS = {
     "capped_rising": Scenario(strong_first, strong_second, harms={"nausea": RISING}),  # harm rises with benefit
     "capped_responders": Scenario(strong_first, strong_second, 0.4, response=response, harms={"nausea": NAUSEA}),
     "two_caps": Scenario(strong_first, strong_second, harms={"nausea": NAUSEA, "sedation": SEDATION}),
+    # These three strain the promise: a rule that can only follow noise, a wrong harm model, and a handful of events.
+    "capped_even": Scenario(lambda h: 0.6, lambda h: 0.6, harms={"nausea": EVEN}),
+    "capped_curved": Scenario(strong_first, strong_second, harms={"nausea": EXTREMES}),
+    "capped_rare": Scenario(strong_first, strong_second, harms={"seizure": RARE}),
 }
 
 

@@ -105,4 +105,3 @@ class Evidence:
     dropped_modifiers: tuple[tuple[str, ...], ...]  # by stage, the defaults that were constant or redundant
     disagreement: Disagreement
     path: tuple[Candidate, ...]  # safest first; empty with no limit
-    binding: tuple[str, ...]  # the limits that stopped the path

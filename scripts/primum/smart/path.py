@@ -16,6 +16,7 @@ from primum.study import Study
 LOADS = np.concatenate([np.linspace(-0.9, -0.5, 5), np.linspace(-0.4, 0.2, 25), [0.3, 0.4, 0.6, 1, np.inf]])
 SEARCHED_LOADS = (-0.6, -0.35, -0.15, 0.0, 0.25)
 THRESHOLDS = 50
+LOOSENING = 0.25  # of a limit, when the summary says what more would gain
 DEAREST = 50.0  # no limit is priced at more than this many times the whole gain
 
 
@@ -160,10 +161,20 @@ def search_path(problem: Problem, study: Study, patients: int) -> tuple[Rules, .
     return tuple(pool.best(load <= level) for level in LOADS)
 
 
-def search_again(problem: Problem, study: Study, patients: int, by_fold: tuple[Rules, ...], room: Floats) -> Rules:
-    """The rule to deliver: the best whose predicted harms pass those of the tested fold rules by at most `room`."""
+def search_again(
+    problem: Problem, study: Study, patients: int, by_fold: tuple[Rules, ...], room: Floats
+) -> tuple[Rules, Floats]:
+    """The best rule whose predicted harms pass those of the tested fold rules by at most `room`.
+
+    Also gives the gain that the effect models predict from loosening each limit alone.
+    """
+    limits = limits_of(study)
     if not has_limits(study):
-        return search_path(problem, study, patients)[0]
+        return search_path(problem, study, patients)[0], np.zeros(len(limits))
     pool = Pool(Search(problem, study.search, study.seed), loads_of(problem, study, patients))
-    tested = np.mean([problem.predicted(rules) for rules in by_fold], axis=0)
-    return pool.best((pool.predicted[:, 1:] <= tested[1:] + room + 1e-12).all(axis=1))
+    gain, spent = pool.predicted[:, 0], pool.predicted[:, 1:]
+    most = np.mean([problem.predicted(rules) for rules in by_fold], axis=0)[1:] + room + 1e-12
+    allowed = (spent <= most).all(axis=1)
+    most[-1] += 0 if np.isfinite(limits[-1]) else np.inf  # only a budget would hold the share back
+    looser = [gain[(spent <= most + step).all(axis=1)].max(initial=0) for step in np.diag(LOOSENING * limits)]
+    return pool.best(allowed), np.array(looser) - gain[allowed].max(initial=0)

@@ -22,7 +22,7 @@ from primum.smart.regimes import embedded_regimes, written_regime
 from primum.smart.selection import Selection, room_for_refit
 from primum.smart.shrinkage import fit_effects
 from primum.smart.syntax import LEARNED
-from primum.smart.trial import rule_inputs_of, trial_of
+from primum.smart.trial import is_yes_no, rule_inputs_of, trial_of
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
 
@@ -37,7 +37,7 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
     # Where nothing passed, the evidence shows the rule that ignores the limits.
     by_fold = selection.candidates[-1 if choice is None else choice.index]
     room = np.inf if choice is None else room_for_refit(selection, choice.index, study)
-    rules = search_again(problem, study, len(cohort), by_fold, np.asarray(room))
+    rules, extra_gains = search_again(problem, study, len(cohort), by_fold, np.asarray(room))
     policy = policy_of(rules, inputs, overlaps, cohort, study)
 
     verdict = verdict_of(choice)
@@ -70,7 +70,6 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
         dropped_modifiers=tuple(stage.modifiers.dropped for stage in trial.stages),
         disagreement=disagreement_of(values[-1]),
         path=summary.path_of(selection, study),
-        binding=summary.binding_limits(selection, study),
     )
     policies = summary.policy_entries(selection, delivered, study)
     headline = {
@@ -79,7 +78,13 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
         "message": summary.message_of(verdict, policies, delivered, study),
         "confidence": study.confidence,
         "bounds": "`lower` and `upper` are each one-sided at `confidence`; `low` to `high` is a two-sided interval",
+        "outcome": {"name": study.outcome.name, "goal": study.goal, "yes_no": is_yes_no(cohort.outcome)},
+        "caps": {event.name: cap for event, cap in zip(study.adverse_events, study.caps, strict=True)},
+        "max_treated_share": study.max_treated_share,
+        "limits": summary.limit_entries(selection, extra_gains, study),
         **cohort.account,
+        "unsupported_rows": int((~inputs[0].eligible | (trial.second.randomised & ~inputs[1].eligible)).sum()),
+        "folds": study.folds,
         "policies": policies,
     }
     if not delivered:

@@ -15,7 +15,9 @@ from primum.smart.trial import RuleInputs, Trial, is_yes_no
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
 
-MOST_EXTRA_SHARE = 0.02
+MOST_EXTRA_SHARE = 0.03
+# Only an endpoint's own noise makes its folds covary, and a harm shares the shaping of a rule with the outcome.
+HARMS_OWN_NOISE = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
     step = np.full(model.y.shape[1], np.average(weight, weights=weight) / len(weight))
     step[0] *= -1 if is_yes_no(trial.endpoints[:, 0]) else 0
     step[-1] = 0
-    return scores.means(trial).with_unseen_events(step * scores.values[:, -1].any())
+    own_noise = np.append(1, np.full(len(step) - 1, HARMS_OWN_NOISE))
+    means = replace(scores, instability=own_noise * scores.instability).means(trial)
+    return means.with_unseen_events(step * scores.values[:, -1].any())
 
 
 def distinct_candidates(paths: Sequence[Sequence[Rules]]) -> list[tuple[Rules, ...]]:
@@ -85,17 +89,16 @@ def select_rules(
     passed = count_passed(within) if has_limits(study) else 1
     if passed == 0:
         return Selection(tuple(candidates), tuple(effects), 0, None)
-    moments = np.array([(means.estimate[0], means.variance[0], means.third_moment[0]) for means in effects[:passed]])
-    gain = Means(moments[:, 0], moments[:, 1], moments[:, 2], trial.sampling.dof)
+    gain = Means.joined([means[:1] for means in effects[:passed]])
     errors = unit_errors(np.column_stack(gains[:passed]), trial.sampling)[1]
     return Selection(tuple(candidates), tuple(effects), passed, choose(gain, errors.T @ errors, study.confidence))
 
 
 def room_for_refit(selection: Selection, index: int, study: Study) -> Floats:
-    """How much more predicted harm the refit may have: half of what the bound left unused, or of a standard error."""
+    """How much more predicted harm the refit may have: what the bound left unused, up to half a standard error."""
     effects = selection.effects[index]
     unused = limits_of(study) - effects.upper(study.confidence)[1:]
-    room = np.where(np.isfinite(unused), np.minimum(unused, effects.se[1:]) / 2, np.inf)
+    room = np.where(np.isfinite(unused), np.minimum(unused, effects.se[1:] / 2), np.inf)
     if selection.passed < len(selection.effects):  # the harm model may be wrong, so the share is held too
         room[-1] = min(room[-1], MOST_EXTRA_SHARE)
     return room

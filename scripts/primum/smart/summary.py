@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from primum.arrays import Floats
 from primum.certify import Verdict
 from primum.cohort import Cohort
 from primum.intervals import Means
 from primum.smart.comparison import treated_share
 from primum.smart.evidence import Candidate, Cell, PrintedRule, RuleName
-from primum.smart.path import has_limits, limits_of
+from primum.smart.path import LOOSENING, has_limits, limits_of
 from primum.smart.policy import LinearRule, SmartPolicy
 from primum.smart.selection import Selection
 from primum.smart.terms import label_of
@@ -88,9 +89,19 @@ def path_of(selection: Selection, study: Study) -> tuple[Candidate, ...]:
     )
 
 
-def binding_limits(selection: Selection, study: Study) -> tuple[str, ...]:
-    if selection.passed == len(selection.effects):
-        return ()
-    over = selection.effects[selection.passed].upper(study.confidence)[1:] > limits_of(study)
-    names = *(event.name for event in study.adverse_events), "max_treated_share"
-    return tuple(name for name, binds in zip(names, over, strict=True) if binds)
+def limit_entries(selection: Selection, extra_gains: Floats, study: Study) -> list[dict[str, Any]]:
+    """A limit binds if it stopped the path."""
+    limits = limits_of(study)
+    binds = np.zeros(len(limits), dtype=bool)
+    if selection.passed < len(selection.effects):
+        binds = selection.effects[selection.passed].upper(study.confidence)[1:] > limits
+    kinds = [*((event.name, "cap") for event in study.adverse_events), ("max_treated_share", "budget")]
+    entries = []
+    for (name, kind), limit, bound, extra in zip(kinds, limits.tolist(), binds.tolist(), extra_gains, strict=True):
+        if np.isfinite(limit):
+            loosened = {"limit": min(round(limit * (1 + LOOSENING), 12), 1.0), "extra_gain": float(extra)}
+            known = bound and selection.choice is not None and limit > 0
+            entries.append(
+                {"name": name, "kind": kind, "limit": limit, "binds": bound, "loosened": loosened if known else None}
+            )
+    return entries
