@@ -3,6 +3,7 @@
 The job's Python may be a conda environment's, which has no Primum, or have another copy of it installed.
 """
 
+import gc
 import importlib.util
 import os
 import runpy
@@ -35,3 +36,4 @@ if __name__ == "__main__":
     import_own_package()
     del sys.argv[0]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    gc.freeze()  # Python would search every library for garbage on its way out: a fifth of a short job

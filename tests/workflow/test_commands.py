@@ -1,0 +1,103 @@
+"""The workflow and the commands, from a study file to decisions."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+import pandas as pd
+import pytest
+from running import ROOT, SNAKEMAKE, Workspace
+
+import primum
+from primum.cli import main
+from primum.workflow.folder import DELIVERABLES
+
+
+def refusal(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, arguments)))
+    return stop.value.code
+
+
+def test_a_run_shows_progress_and_ends_with_the_verdict_and_the_report(finished):
+    *progress, blank, verdict, report = finished.first_run.stdout.splitlines()
+    assert [re.match(r"\[ ?(\d+)/12\] ", line)[1] for line in progress] == list(map(str, range(1, 13)))
+    assert not blank and verdict.endswith(".")
+    assert report == f"Report: {finished.settings['output']}/report.html"
+    assert finished.first_run.stderr == ""
+    assert all((finished.output / name).exists() for name in DELIVERABLES)
+    made = {path.name for path in finished.folder.iterdir()} - {".snakemake"}
+    assert made == {finished.study.name, finished.data.name, finished.output.name}
+
+
+def test_learn_and_predict_agree_with_the_workflow(finished, tmp_path):
+    assert finished.learned().summary == finished.summary
+    main(["predict", str(finished.output / "policy.json"), str(finished.data), "-o", str(tmp_path / "new.parquet")])
+    recommendations = pd.read_parquet(finished.output / "recommendations.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "new.parquet"), recommendations, check_exact=True)
+    assert len(recommendations) == 1000 and recommendations["score"].nunique() > 1
+
+
+@pytest.mark.parametrize("start", [None, SNAKEMAKE], ids=["primum run", "snakemake"])
+@pytest.mark.parametrize("fault", [{"confidense": 0.9}, {"cluster": "clinik"}], ids=["settings", "data"])
+def test_a_fault_is_one_plain_message_before_any_fitting(fresh, start, fault):
+    fresh.change(**fault)
+    done = fresh.attempt(**({"start": start} if start else {}))
+    with pytest.raises(primum.StudyError) as error:
+        fresh.learned()
+    # Snakemake names its profile before it reads the Snakefile.
+    message = re.sub(r"\AUsing workflow specific profile .*\n", "", done.stderr) if start else done.stderr
+    assert done.returncode == 1
+    assert str(error.value) in message and len(message.splitlines()) == len(str(error.value).splitlines())
+    assert not (fresh.output / "nuisance").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--config", "seed=2"], "takes no `--config`"), (["--configfile", ROOT / "config/ivf.yaml"], "one study file")],
+)
+def test_settings_from_outside_the_study_file_are_refused(fresh, flags, message):
+    done = fresh.attempt(*flags)
+    assert done.returncode == 1 and message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_a_folder_with_someone_elses_figures_is_refused(fresh):
+    (fresh.output / "figures").mkdir(parents=True)
+    assert "which Primum did not write" in fresh.attempt().stderr
+    assert [path.name for path in fresh.output.iterdir()] == ["figures"]
+
+
+def test_check_and_init_reach_their_functions(again, monkeypatch, capsys):
+    monkeypatch.chdir(again.folder)
+    main(["check", str(again.study)])
+    assert "1,000" in capsys.readouterr().out
+    main(["init", str(again.data), "--header-row", "1"])
+    assert again.settings["treatment"]["column"] in (again.folder / "study.yaml").read_text()
+    assert "study.yaml" in refusal("init", again.data)
+    assert "absent.json" in refusal("predict", "absent.json", again.data, "-o", "decisions.csv")
+    assert refusal("check", again.study, "--cores", "2") == 2
+
+
+def test_the_wheel_runs_a_two_decision_study_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+    workspace = Workspace.of_example("alcohol", tmp_path / "study", rows=400)
+    done = workspace.run("--printshellcmds", env=os.environ | {"PYTHONPATH": str(tmp_path / "installed")})
+    assert str(tmp_path / "installed") in done.stderr and str(ROOT / "scripts") not in done.stderr
+    assert workspace.summary == workspace.learned().summary
+    assert len(workspace.stamps("effects/*/*")) == len(workspace.stamps("search/*/*/*")) == 2
+    assert {"recommend_1", "recommend_2"} <= set(pd.read_parquet(workspace.output / "recommendations.parquet"))
+
+
+def test_the_conda_environment_and_the_pins_cover_the_dependencies():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    needed = {re.match(r"[\w.-]+", line)[0] for line in dependencies}
+    in_conda = set(re.findall(r"^  - ([\w.-]+)", (ROOT / "envs/primum.yaml").read_text(), re.MULTILINE))
+    assert needed - {"snakemake"} <= {name.removesuffix("-base") for name in in_conda}
+    pins = (ROOT / "envs/requirements.txt").read_text()
+    assert {name.replace(".", "-") for name in needed} <= set(re.findall(r"^([\w-]+)==", pins, re.MULTILINE))
+    assert "://" not in pins
