@@ -93,6 +93,13 @@ def test_predict_says_who_is_unlike_those_studied(learned):
         commands.predict("policy.json", "new.csv", "new.csv")
 
 
+def test_unreadable_rows_outside_the_study_are_unsupported(learned):
+    policy, frame = learned[1].policy, with_cell(with_cell(TRIAL, "arm", "third"), "age", "<5")
+    decisions = commands.study_decisions(policy, frame, np.delete(np.arange(400), 3))
+    pd.testing.assert_frame_equal(decisions.drop(index=3), policy.predict(TRIAL).drop(index=3))
+    assert decisions.iloc[3, :2].tolist() == ["00003", 0] and not decisions["supported"][3]
+
+
 def test_predict_needs_every_column():
     save_policy(primum.learn(TRIAL, LOOSE).policy, "policy.json")
     TRIAL.drop(columns="age").to_csv("new.csv", index=False)

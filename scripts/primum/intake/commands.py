@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from primum.arrays import Ints
 from primum.cohort import Cohort
 from primum.design import Policy
 from primum.encoding import Encoding
@@ -13,6 +14,7 @@ from primum.intake.clean import clean
 from primum.intake.describe import describe
 from primum.intake.export import refuse_bad_target, write_table
 from primum.intake.files import writing
+from primum.intake.patients import identifiers
 from primum.intake.roles import columns_of
 from primum.intake.schema import conform, schema
 from primum.intake.starter import starter_study
@@ -25,13 +27,31 @@ from primum.policy_file import load_policy
 AnyPath = str | os.PathLike[str]
 
 
-def load_cohort(study_file: StudyFile) -> tuple[pd.DataFrame, Cohort]:
-    """The study's columns as they were read, and the cohort made of them."""
+def read_study_table(study_file: StudyFile) -> pd.DataFrame:
     study = study_file.study
     verbatim = [name for name in (study.id, study.cluster) if name]
-    frame = read_table(study_file.data, columns_of(study), study_file.options, verbatim=verbatim)
+    return read_table(study_file.data, columns_of(study), study_file.options, verbatim=verbatim)
+
+
+def load_cohort(study_file: StudyFile) -> tuple[pd.DataFrame, Cohort]:
+    """The study's columns as they were read, and the cohort made of them."""
+    frame = read_study_table(study_file)
     with naming(study_file.data):
-        return frame, clean(frame, study)
+        return frame, clean(frame, study_file.study)
+
+
+def study_decisions(policy: Policy, frame: pd.DataFrame, used: Ints) -> pd.DataFrame:
+    """Decisions for every row of the study's own table, of which `used` are the cohort's.
+
+    The other rows were never checked. If the policy cannot read them, as with a third arm, they are unsupported.
+    """
+    try:
+        return policy.predict(frame)
+    except StudyError:
+        decided = policy.predict(frame.iloc[used])
+    nothing = {"recommend": 0, "recommend_1": 0, "probability": 0.0, "supported": False}
+    columns = {name: decided[name].reindex(frame.index, fill_value=nothing.get(name)) for name in decided}
+    return pd.DataFrame(columns | identifiers(frame, getattr(policy, "id", None)))
 
 
 def check(study_path: AnyPath) -> str:
