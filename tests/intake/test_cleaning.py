@@ -121,6 +121,7 @@ REFUSALS = [
     (TRIAL.assign(age=pd.date_range("2020-01-01", periods=200)), {}, "'age' holds dates or times"),
     (TRIAL.assign(age=["01/02/2024", "03JAN2024"] * 100), {}, "'age' holds dates or times"),
     (with_cell(TRIAL, "age", 999, range(9)), {}, "looks like a code for unknown. Add `missing: {age: [999]}`."),
+    (TRIAL.assign(age=[20240131, 20231201] * 100), {}, "'age' holds dates or times"),
     (with_cell(TRIAL, "age", np.inf), {}, "'age' has an infinite value: 'inf' in row 4."),
     (with_cell(TRIAL, "score", -np.inf), {}, "'score' has an infinite value"),
     (TRIAL.assign(age=1), {"rule_inputs": "age"}, "A rule has nothing to go on"),

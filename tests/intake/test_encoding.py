@@ -72,6 +72,7 @@ def test_many_levels_give_a_bounded_width():
 
 def test_codes_may_be_declared_categories_or_unknown():
     assert encoding_of([1, 2, "3a", 1] * 50, categorical="v").inputs[0].levels == ("1", "2", "3a")
+    assert encoding_of(["250.1", "250.10"] * 50, categorical="v").inputs[0].levels == ("250.1", "250.10")
     encoding = encoding_of([*range(20, 69), -99] * 4, missing={"v": -99})
     x, familiar = encoding.transform(pd.DataFrame({"v": ["-99", "30"]}))
     assert x.tolist() == [[44, 1], [30, 0]] and familiar.all()

@@ -54,6 +54,7 @@ AS_SAVED = {
     "spaces": CSV.replace(",", " , "),
     "quotes after spaces": TRIAL.to_csv(index=False, quoting=1).replace(",", ", "),
     "quoted decimal commas": TRIAL.to_csv(index=False, decimal=","),
+    "lined up": TRIAL.assign(site='"' + TRIAL["site"] + '"').to_string(index=False),
     "capitals": CSV.upper(),
     "units and totals": f"{HEADER}\n,years,kg,,,,-,,,,\n{BODY}Total,,,,,,300,30,,,\n",
     "notes on two lines": TRIAL.assign(notes="seen,\nand well").to_csv(index=False),

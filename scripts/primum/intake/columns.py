@@ -5,7 +5,6 @@ import string
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from re import fullmatch
 
@@ -30,11 +29,11 @@ VALUE_LABELS = "value_labels"  # in `DataFrame.attrs`: for each column, its labe
 
 
 def level_key(level: object) -> str:
-    """What the spellings of one level have in common: `Male ` and `male`, or `1.0` and `01`."""
+    """What one level's spellings share: `Male ` and `male`, or `1.0` and `01`, but not `1.1` and `1.10`."""
     text = fold(level)
-    if len(text) > 28 or not fullmatch(NUMBER, text):
-        return text.removesuffix(".") or text
-    return format(Decimal(text).normalize() + 0, "f")
+    if len(text) < 100 and (whole := fullmatch(r"\+?(-?)0*(\d+?)(\.0*)?", text)):
+        return whole[1] + whole[2]
+    return text.removesuffix(".") or text
 
 
 @dataclass(frozen=True)
@@ -217,7 +216,7 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> d
         elif matches:
             faults.append(f"The table has {len(matches)} columns named {quote(name)}. Rename or remove all but one.")
         else:
-            hint = nearest(name, header) if len(faults) < 50 else ""
+            hint = nearest(name, header) if len(faults) < 20 else ""
             faults.append(f"There is no column {quote(name)}.{hint}")
             absent.append(name)
     if not places and len(absent) > 1 and HEADER in frame.attrs:

@@ -23,11 +23,11 @@ MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{1,2}}[-/ ]?{MONTH}[-/ ]?\d{{2,4}}"
     rf"|{MONTH} \d{{1,2}},? \d{{4}})([ t:].*)?"
-    r"|(\d+ days? )?\d{1,2}:\d\d(:\d\d\S*)?( [ap]m)?",
+    r"|(19|20)\d\d-(0\d|1[012])|(\d+ days? )?\d{1,2}:\d\d(:\d\d\S*)?( [ap]m)?",
     re.IGNORECASE,
 )
 WRITTEN_NUMBER = re.compile(r"[-+(]?[$€£]? ?\d[\d.,'’ ]*[$€£%)]?")
-QUANTITY = re.compile(r"[-+<>≤≥=~ ]*[\d.,]+ ?\D{0,12}")
+QUANTITY = re.compile(r"[-+<>≤≥=~ ]*[\d.,/]+ ?\D{0,12}")
 IDENTIFIER_NAME = re.compile(
     r"(.*[\W_])?(id|patient|subject|participant|record|mrn)([\W_]?(id|no|number))?|u?subjid|pa?t?id"
 )
@@ -54,6 +54,8 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
         features = tuple(Feature(column=name, kind="level", level=level) for level in featured)
         return Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
     values = np.sort(column.as_finite_numbers()[present])
+    if values[0] > 19e6 and values[-1] < 21e6 and (values % 100 <= 31).all() and (values % 10_000 <= 1231).all():
+        raise _dates_fault(name)  # such as 20240131
     _refuse_serial_numbers(name, values)
     _refuse_undeclared_code(column, values)
     fill, low, high = _fill_and_range(values)
@@ -100,10 +102,7 @@ def _refuse_false_categories(column: Column) -> None:
         )
 
     if column.series.dtype.kind in "Mm" or mostly(DATE):
-        raise StudyError(
-            f"Covariate {quote(column.name)} holds dates or times, which a rule cannot carry over to future patients. "
-            "Replace it with a number, such as age or days since onset, or remove it."
-        )
+        raise _dates_fault(column.name)
     numbers = column.numbers[~np.isnan(column.numbers)]
     measured = len(numbers) >= words.sum() or len(np.unique(numbers)) >= 5
     if measured or mostly(WRITTEN_NUMBER) or (len(sample.keys) > 15 and mostly(QUANTITY)):
@@ -111,6 +110,13 @@ def _refuse_false_categories(column: Column) -> None:
             f"Covariate {quote(column.name)} looks numeric, but has {column.example(words)}. Write plain numbers, list "
             f"codes for unknown in `missing: {{{column.name}: [CODE]}}`, or add the column to `categorical`."
         )
+
+
+def _dates_fault(name: str) -> StudyError:
+    return StudyError(
+        f"Covariate {quote(name)} holds dates or times, which a rule cannot carry over to future patients. "
+        "Replace it with a number, such as age or days since onset, or remove it."
+    )
 
 
 def _refuse_serial_numbers(name: str, ordered: Floats) -> None:

@@ -30,10 +30,14 @@ def read_delimited(
     raw = unpack(path) if path.suffix.lower() == ".gz" else read_bytes(path, MAX_TEXT_BYTES, "a text table")
     refuse_oversize(rows=raw.count(b"\n") - 1000)  # before any parsing; the exact count comes after
     raw = as_utf8(raw, options.encoding).removesuffix(b"\x1a")
-    sample = raw[: 4 * SAMPLE_CHARACTERS].decode(errors="ignore")[:SAMPLE_CHARACTERS]
+    sample = _opening(raw)
     if "\0" in sample[:2]:
         raise StudyError("The file is not plain text. If it is UTF-16 with no mark, set `encoding: utf-16-le`.")
     header, start = _header(sample, wanted, options)
+    if header.source == "space" and "" in header.names:  # columns lined up with runs of spaces
+        raw = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"  +", b" ", raw))
+        sample = _opening(raw)
+        header, start = _header(sample, wanted, options)
     refuse_oversize(columns=len(header.names))
     if wanted and not header.matches:  # the caller says which columns are missing
         return pa.table({}), header.names
@@ -53,6 +57,10 @@ def read_delimited(
     if separator != "," or options.decimal or quoted:
         table = with_plain_numbers(table, options.decimal, separator, verbatim)
     return table, header.names
+
+
+def _opening(raw: bytes) -> str:
+    return raw[: 4 * SAMPLE_CHARACTERS].decode(errors="ignore")[:SAMPLE_CHARACTERS]
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
