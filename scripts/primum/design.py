@@ -5,6 +5,7 @@ scalars, so that it can be stored as Parquet.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from primum.cohort import Cohort
+    from primum.encoding import Encoding
+    from primum.intervals import Means
+    from primum.origin import Origin
 
 
 class Policy(Protocol):
@@ -23,6 +27,13 @@ class Policy(Protocol):
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that `predict` reads."""
+
+    @property
+    def baseline(self) -> "Encoding":
+        """What the first decision reads."""
+
+    @property
+    def origin(self) -> "Origin": ...
 
     def predict(self, frame: "pd.DataFrame") -> "pd.DataFrame": ...
 
@@ -50,6 +61,19 @@ class Design(Protocol):
     ) -> Any: ...
 
     def refit(self, cohort: "Cohort", study: Study, fits: Sequence[Any], selection: Any) -> Result: ...
+
+    def assess(self, cohort: "Cohort", study: Study, decisions: "pd.DataFrame") -> tuple[dict[str, "Means"], float]:
+        """For a saved policy's `predict` on the cohort: the gain, added risks and treated share of `recommended`
+        and any comparators, where there is overlap; and the share of patients whom it treats where there is none.
+        """
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Sums taken in one order give the same bytes on any number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    import_module("primum.learners")  # the limit holds only for libraries that are already loaded
+    return cast(AbstractContextManager[Any], threadpool_limits(1))
 
 
 def design_of(study: Study) -> Design:

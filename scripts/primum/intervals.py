@@ -109,9 +109,3 @@ def mean_of(scores: Floats, sampling: Sampling) -> Means:
     estimate, errors = unit_errors(scores.reshape(len(scores), -1), sampling)
     squares = errors * errors
     return Means(estimate, squares.sum(axis=0), np.einsum("ij,ij->j", squares, errors), sampling.dof)
-
-
-def average_splits(splits: Sequence[Means]) -> Means:
-    """Pool repeated splits of the same patients. A mean of estimates varies no more than they do."""
-    estimate, variance, third = np.mean([(m.estimate, m.variance, m.third_moment) for m in splits], axis=0)
-    return Means(estimate, variance, third, splits[0].dof)

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from primum.cohort import Cohort
-from primum.design import Result, design_of
+from primum.design import Result, design_of, one_thread
 from primum.intake.clean import clean
 from primum.intake.study_file import parse_study
 from primum.study import Study
@@ -20,12 +19,8 @@ def learn(frame: pd.DataFrame, study: Mapping[str, Any]) -> Result:
 
 
 def run_stages(cohort: Cohort, study: Study) -> Result:
-    # The limit below holds only for libraries that are already loaded.
-    import primum.learners  # noqa: F401
-
     design = design_of(study)
-    # Sums taken in one order give the same bytes on any number of cores.
-    with threadpool_limits(1):
+    with one_thread():
         fits = [design.fit(cohort, study, fold) for fold in range(study.folds)]
         solved = [{task: design.solve(cohort, study, fit, task) for task in design.tasks(study)} for fit in fits]
         return design.refit(cohort, study, fits, design.select(cohort, study, fits, solved))

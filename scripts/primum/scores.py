@@ -21,7 +21,7 @@ class Nuisance:
         """Δμ or Δν."""
         return self.mean[:, 1] - self.mean[:, 0]
 
-    def take(self, rows: Ints | Bools) -> "Nuisance":
+    def take(self, rows: Ints | Bools | slice) -> "Nuisance":
         return Nuisance(self.mean[rows], self.chance[rows])
 
 

@@ -9,7 +9,13 @@ from scipy.special import expit, logit
 from primum.arrays import Floats, Ints
 from primum.learners.problem import Problem
 
-REPRODUCIBLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
+REPRODUCIBLE = {
+    "bin_construct_sample_cnt": 20_000,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
 MOST_TREES = 60
 PATIENCE = 4
 WORTHWHILE = 1e-4  # of the endpoint's variance; a tree that explains less is no progress

@@ -19,6 +19,9 @@ MOST_ROWS = 200_000  # more add memory, and no accuracy that matters to so few t
 SIGNAL_VARIANCES = np.append(0, 4.0 ** np.arange(-1, 9))  # of a term, in squared standard errors
 NEGLIGIBLE = 0.03  # a term shrunk to less than this share of its estimate is left out
 ARM_PRIOR_SD = 5.0
+# Pseudo-counts of terms that do nothing, against half a term that does. Real curves and interactions are rare.
+IDLE_MAIN_TERMS = 1.0
+IDLE_OTHER_TERMS = 20.0
 
 
 def spline_terms(problem: Problem) -> tuple[Floats, Ints]:
@@ -51,8 +54,9 @@ def shrinkage(z: Floats, family: Ints) -> Floats:
     log_density = -0.5 * (z[:, None] ** 2 / total + np.log(total))
     density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
     member = (family == np.unique(family)[:, None]).astype(float)
-    hunch = np.append(3.0, 0.5 ** np.arange(2, len(total) + 1))  # pseudo-counts: most terms do nothing
-    counts = np.tile(hunch, (len(member), 1))
+    hunch = np.tile(np.append(0, 0.5 ** np.arange(2, len(total) + 1)), (len(member), 1))
+    hunch[:, 0] = np.where(np.unique(family) == 0, IDLE_MAIN_TERMS, IDLE_OTHER_TERMS)
+    counts = hunch
     for _ in range(8):
         posterior = density * (member.T @ counts)
         posterior /= posterior.sum(axis=1, keepdims=True)

@@ -13,6 +13,8 @@ from primum.single.training import Observed, Training
 from primum.study import Study
 
 SAMPLE_SIZE = 20_000  # the search follows the models' predictions, and this many trace them well
+STEADY_CASES = 3000
+MOST_REPEATS = 5
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,12 @@ def endpoints_of(cohort: Cohort) -> list[Floats]:
 
 
 def repeats_of(cohort: Cohort, study: Study) -> int:
-    """A yes/no outcome says little about each patient, so there the luck of one split matters most."""
+    """The fewer the patients or events, the more the luck of one split matters, and the more are drawn."""
     if study.repeats is not None:
         return study.repeats
-    return 1
+    known = cohort.outcome[~np.isnan(cohort.outcome)]
+    cases = np.unique(known, return_counts=True)[1].min() if two_valued(known) else len(known)
+    return int(np.clip(round(STEADY_CASES / cases), 1, MOST_REPEATS))
 
 
 def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
@@ -135,6 +139,7 @@ def training_of(cohort: Cohort, population: Population, on_sample: tuple[Nuisanc
         train=inside,
         treated=cohort.decisions[0].treated[rows],
         endpoints=endpoints,
+        outcome_range=float(scales[0][1]),
         coverage=float(np.mean(weight * population.supported)),
         size=float(len(weight) / np.mean(weight**2)),
     )

@@ -41,6 +41,14 @@ class Ledger:
         means = replace(means, variance=means.variance * inflation, dof=np.minimum(dof, means.dof))
         return means.with_unseen_events(step)
 
+    @property
+    def rows(self) -> list[int]:
+        return [*range(len(self.scores) - 1), SHARE]
+
+    def effects(self, treat: Floats, instability: float = 0.0) -> Means:
+        """Every row's mean under one policy."""
+        return Means.joined([self.means(row, treat.reshape(1, -1), instability) for row in self.rows])
+
     def gain_covariance(self, treat: Floats) -> Floats:
         errors = unit_errors((treat * self.scores[GAIN]).T, self.sampling)[1]
         return np.asarray(errors.T @ errors)

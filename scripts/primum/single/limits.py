@@ -28,27 +28,49 @@ class Direction:
         return float(self.shares @ self.caps)
 
 
-def choose_direction(training: Training, study: Study, fitted: Floats) -> Direction:
-    """The multipliers of the linear programme: most predicted gain, with each predicted bound within its limit.
+@dataclass(frozen=True)
+class Plan:
+    gain: float
+    prices: Floats  # the gain from one more unit of each limit
+    room: Floats  # each limit, less the margin that its bound is expected to take
 
-    `fitted` holds the contrasts as far as the rule's inputs can follow them.
-    """
-    caps = np.array([*study.caps, study.max_treated_share]) / training.coverage
-    used = np.append(np.ones(len(study.caps), dtype=bool), study.max_treated_share < 1)
-    if used.sum() == 1:
-        return Direction(used.astype(float), caps)
-    rows = slice(None, None, -(-fitted.shape[1] // MOST_ROWS))
-    mass = training.mass[rows] / training.mass[rows].sum()
-    benefit, costs = fitted[0, rows], np.vstack([fitted[1:, rows], np.ones(len(mass))])
-    harms = [endpoint.initial for endpoint in training.endpoints[1:]]
-    noise = np.array([*((h.mean * (1 - h.mean) / h.chance).sum(axis=1)[rows] for h in harms), np.zeros(len(mass))])
-    scale = np.abs(benefit).max() + 1e-12
-    room, prices = caps, np.zeros(len(caps))
-    for _ in range(2):  # the second time, with room left for the bounds on the first solution
-        plan = linprog(-benefit / scale * mass, costs[used] * mass, room[used], bounds=(0, 1), method="highs-ds")
-        prices[used] = -plan.ineqlin.marginals
-        variance = (noise + costs**2) @ (mass * plan.x) - (costs @ (mass * plan.x)) ** 2
-        room = np.maximum(caps - ndtri(study.confidence) * np.sqrt(np.maximum(variance, 0) / training.size), caps / 4)
+
+class Programme:
+    """Maximise mean[π Δμ] over 0 ≤ π ≤ 1, subject to mean[π Δν_k] + margin_k ≤ α_k, on predicted effects."""
+
+    def __init__(self, training: Training, study: Study, fitted: Floats) -> None:
+        """`fitted` holds the contrasts as far as the rule's inputs can follow them."""
+        rows = slice(None, None, -(-fitted.shape[1] // MOST_ROWS))
+        self.mass = training.mass[rows] / training.mass[rows].sum()
+        self.benefit, self.costs = fitted[0, rows], np.vstack([fitted[1:, rows], np.ones(len(self.mass))])
+        harms = [endpoint.initial.take(rows) for endpoint in training.endpoints[1:]]
+        noise = [(harm.mean * (1 - harm.mean) / harm.chance).sum(axis=1) for harm in harms]
+        self.squares = np.array([*noise, np.zeros(len(self.mass))]) + self.costs**2
+        self.caution = float(ndtri(study.confidence)) / np.sqrt(training.size)
+
+    def margins(self, treat: Floats) -> Floats:
+        mass = self.mass * treat
+        return np.asarray(self.caution * np.sqrt(np.maximum(self.squares @ mass - (self.costs @ mass) ** 2, 0)))
+
+    def solve(self, caps: Floats) -> Plan:
+        scale, margins = np.abs(self.benefit).max() + 1e-12, np.zeros(len(caps))
+        for _ in range(2):  # the second time, with the margins of the first solution
+            room = np.where(caps < 1, np.maximum(caps - margins, caps / 4), 2)
+            found = linprog(-self.benefit / scale * self.mass, self.costs * self.mass, room, bounds=(0, 1))
+            margins = self.margins(found.x)
+        return Plan(float(-found.fun * scale), -found.ineqlin.marginals * scale, room)
+
+
+def caps_of(training: Training, study: Study) -> Floats:
+    """The limits as averages over the patients who can be given a recommendation."""
+    return np.array([*study.caps, study.max_treated_share]) / training.coverage
+
+
+def choose_direction(training: Training, study: Study, fitted: Floats) -> Direction:
+    """In proportion to the linear programme's prices."""
+    caps = caps_of(training, study)
+    used = np.append(np.ones(len(study.caps)), study.max_treated_share < 1)
+    prices = used if used.sum() == 1 else Programme(training, study, fitted).solve(caps).prices
     if prices.sum() <= 0:
         prices = used / np.maximum(caps, 1e-6)
     return Direction(prices / prices.sum(), caps)

@@ -22,7 +22,7 @@ SMOOTH_TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class Cell:
-    """One solution. Gain and added risk are the models' predictions on the training rows."""
+    """One solution."""
 
     multiplier: float  # λ
     scale: float  # the outcome's, within [0, 1]
@@ -56,11 +56,16 @@ def default_multipliers(benefit: Floats, cost: Floats, *, smooth: bool) -> Float
     return np.append(0, np.quantile(4 * benefit[turns] / cost[turns], SWITCH_LEVELS))
 
 
-def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -> Path:
+def project(training: Training) -> tuple[Hull, Floats, Floats]:
+    """The hull, each contrast's least-squares weights on its atoms, and the contrasts as those weights fit them."""
     hull = Hull(training.atoms.values(training.x[training.train]), training.mass)
-    contrasts, inverse = training.contrasts, hull.quadratic_root[1]
-    projection = 2 * (contrasts * hull.mass) @ hull.values.T @ inverse.T @ inverse
-    fitted = projection @ hull.values
+    inverse = hull.quadratic_root[1]
+    projection = 2 * (training.contrasts * hull.mass) @ hull.values.T @ inverse.T @ inverse
+    return hull, projection, projection @ hull.values
+
+
+def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -> Path:
+    contrasts, (hull, projection, fitted) = training.contrasts, project(training)
     direction = choose_direction(training, study, fitted)
     multipliers = study.lambdas or default_multipliers(fitted[0], direction.cost(fitted[1:]), smooth=smooth)
     cost_weights = direction.shares[:-1] @ projection[1:]

@@ -7,6 +7,7 @@ import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.encoding import Encoding
+from primum.origin import Origin
 from primum.overlap import Overlap
 from primum.single.atoms import Atoms
 from primum.single.link import link
@@ -51,6 +52,11 @@ class SinglePolicy:
     threshold: float  # recommend where the score is above it
     smooth_score: Score
     beta: float
+    origin: Origin
+
+    @property
+    def baseline(self) -> Encoding:
+        return self.encoding
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,80 +1,61 @@
 """Refit on every patient, choose both policies, and say what they are worth."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from primum.arrays import Ints
-from primum.certify import Verdict, verdict_of
+from primum.certify import verdict_of
 from primum.cohort import Cohort
 from primum.design import Result
-from primum.scores import Nuisance, two_valued
+from primum.intervals import Means
+from primum.origin import origin_of
+from primum.scores import Nuisance
 from primum.single.candidates import line_up
 from primum.single.carry import Refitted, Winner, choose_winner
-from primum.single.evidence import Evidence, Frontier
-from primum.single.family import Family, thinned
+from primum.single.family import Family
 from primum.single.fitting import Fit, Population, policy_columns, population_of, rule_columns, training_of
-from primum.single.ledger import SHARE, Ledger, held_out_nuisances
-from primum.single.path import solve_path
+from primum.single.gathering import evidence_of, frontier
+from primum.single.learned import Learned
+from primum.single.ledger import Ledger
+from primum.single.limits import Programme, caps_of
+from primum.single.path import project, solve_path
 from primum.single.policy import MINUS_ONE, NO_ONE, Score, SinglePolicy
 from primum.single.selection import Selection, pooled_ledger
 from primum.single.stages import DECISION
-from primum.single.summary import delivers, fixed_entry, ledger_rows, message_of, policy_entry
 from primum.single.training import Training
+from primum.single.tree_rule import learn_tree
 from primum.study import Study
+from primum.summary import LOOSENING, delivers, heading, limit_entries, policy_entry
 
-FRONTIER_POINTS = 32
-SMOOTH_FRONTIER_POINTS = 6
-
-
-@dataclass(frozen=True)
-class Learned:
-    """One policy with its own verdict, whether or not it is then delivered."""
-
-    verdict: Verdict
-    entry: dict[str, Any] | None = None
-    score: Score = MINUS_ONE
-    threshold: float = NO_ONE
-    beta: float = 0.0
+NEARLY = 0.9
 
 
 def refit(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selection) -> Result:
     population, ledger = population_of(cohort, study, fits[0].overlap), pooled_ledger(cohort, fits)
     training, options = refit_paths(cohort, study, fits, selection, population)
-    decision, smooth_tasks = options[DECISION], [task for task in options if task != DECISION]
-    winner = choose_winner([decision], ledger, study, selection.passed[DECISION])
-    rule = learned(winner, training, population, ledger, study)
-    smooth_options = [options[task] for task in smooth_tasks]
-    smooth_winner = choose_winner(smooth_options, ledger, study, selection.passed[smooth_tasks[0]])
-    smooth = learned(smooth_winner, training, population, ledger, study)
 
-    no_one = fixed_entry(ledger, np.zeros(len(cohort)), study)
-    natural = np.abs(decision.refit.positions - len(decision.refit.path.cells)).argmin()
-    policies = {
-        **delivered_entries("recommended", "candidate", rule, no_one, study),
-        **delivered_entries("smooth", "smooth_candidate", smooth, no_one, study),
-        "unconstrained": fixed_entry(
-            ledger, decision.family.unconstrained(), study, decision.family.instability[natural]
-        ),
-        "treat_all": fixed_entry(ledger, population.overlaps.astype(float), study),
-        "treat_none": no_one,
-    }
-    summary = {
-        "design": "one_decision",
-        "verdict": rule.verdict,
-        "message": message_of(rule.verdict, rule.entry["treated_share"] if rule.entry else 0.0, study),
+    def learn(tasks: list[str]) -> Learned:
+        winner = choose_winner([options[task] for task in tasks], ledger, study, selection.passed[tasks[0]])
+        return learned(winner, training, population, ledger, study)
+
+    flexible, smooth = learn([DECISION]), learn([task for task in options if task != DECISION])
+    rule = learn_tree(cohort, study, population, ledger) if study.rule == "tree" else flexible
+    fixed = comparators(options[DECISION], population, ledger, study)
+    if study.rule == "tree":
+        fixed["flexible"] = flexible.entry or fixed["treat_none"]
+    summary = heading(cohort, study, rule.verdict, rule.message(study)) | {
         "smooth_verdict": smooth.verdict,
-        "confidence": study.confidence,
-        "bounds": "lower and upper are each one-sided",
-        "outcome": {"name": study.outcome.name, "goal": study.goal, "yes_no": two_valued(cohort.outcome)},
-        "caps": {event.name: cap for event, cap in zip(study.adverse_events, study.caps, strict=True)},
-        "max_treated_share": study.max_treated_share,
-        **cohort.account,
         "unsupported_rows": int((~population.supported).sum()),
-        "policies": policies,
-        "folds": study.folds,
+        "policies": {
+            **rule.entries("recommended", "candidate", fixed["treat_none"], study),
+            **smooth.entries("smooth", "smooth_candidate", fixed["treat_none"], study),
+            **fixed,
+        },
+        "limits": limits_summary(options[DECISION], selection.passed[DECISION], rule, training, ledger, study),
+        **({"tree": rule.tree} if rule.tree else {}),
         "repeats": len(fits[0].splits),
         "targeting": study.targeting,
         "grid": [
@@ -84,14 +65,41 @@ def refit(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selectio
         ],
     }
 
-    candidate = policy_of(cohort, study, fits[0], rule, smooth)
-    policy = candidate
+    policy = candidate = policy_of(cohort, study, fits[0], rule, smooth)
     if not delivers(rule.verdict, study):
         policy = replace(policy, threshold=NO_ONE)
     if not delivers(smooth.verdict, study):
         policy = replace(policy, smooth_score=MINUS_ONE)
-    frontiers = tuple(frontier(option, ledger, study, selection.passed[task]) for task, option in options.items())
+    frontiers = tuple(frontier(option, ledger, selection.passed[task]) for task, option in options.items())
     return Result(summary, policy, evidence_of(fits, population, ledger, candidate, frontiers))
+
+
+def comparators(decision: Refitted, population: Population, ledger: Ledger, study: Study) -> dict[str, Any]:
+    natural = np.abs(decision.refit.positions - len(decision.refit.path.cells)).argmin()
+    effects = {
+        "unconstrained": ledger.effects(decision.family.unconstrained(), decision.family.instability[natural]),
+        "treat_all": ledger.effects(population.overlaps.astype(float)),
+        "treat_none": ledger.effects(np.zeros(len(population.overlaps))),
+    }
+    return {name: policy_entry(means, study) for name, means in effects.items()}
+
+
+def limits_summary(
+    decision: Refitted, passed: Ints, rule: Learned, training: Training, ledger: Ledger, study: Study
+) -> list[dict[str, Any]]:
+    """A limit binds if it is nearly used up, if the models put a price on it, or if it stopped the walk at once."""
+    caps = np.array([*study.caps, study.max_treated_share])
+    if rule.entry is None:
+        first = decision.family.levels[min(len(passed), len(decision.family.levels) - 1) :][:1]
+        used = Means.joined(decision.family.means(ledger, ledger.rows[1:], first)).upper(study.confidence)
+        return limit_entries(study, (used > caps).tolist(), None)
+    used = np.array([*(risk["upper"] for risk in rule.entry["added_risk"].values()), rule.entry["treated_share"]])
+    programme, room = Programme(training, study, project(training)[2]), caps_of(training, study)
+    now, extra = programme.solve(room), np.zeros(len(caps))
+    binding = ((used >= NEARLY * caps) | (now.prices > 0)) & (caps < 1) & (used[-1] < training.coverage - 1e-9)
+    for index in np.flatnonzero(binding):
+        extra[index] = programme.solve(room * (1 + LOOSENING * (np.arange(len(room)) == index))).gain - now.gain
+    return limit_entries(study, binding.tolist(), (np.maximum(extra, 0) * training.outcome_range).tolist())
 
 
 def refit_paths(
@@ -121,18 +129,10 @@ def learned(winner: Winner | None, training: Training, population: Population, l
     score = Score.of(training.atoms, weights)
     treat = row.chance(score(population.inputs) - threshold) * population.supported
     share = float(np.average(treat, weights=ledger.sampling.weight))
-    means = winner.refitted.means(ledger, ledger_rows(study), levels)
-    entry = policy_entry(means, study, share, winner.choice.gain_lower)
+    effects = Means.joined(winner.refitted.means(ledger, ledger.rows, levels))
+    entry = policy_entry(effects, study, share=share, gain_lower=winner.choice.gain_lower)
     entry |= {"beta": row.path.beta, "lambda": row.multiplier(winner.level)}
     return Learned(verdict_of(winner.choice), entry, score, threshold, row.path.beta)
-
-
-def delivered_entries(
-    name: str, withheld_name: str, policy: Learned, no_one: dict[str, Any], study: Study
-) -> dict[str, dict[str, Any]]:
-    if policy.entry is None:
-        return {name: no_one}
-    return {name: policy.entry} if delivers(policy.verdict, study) else {name: no_one, withheld_name: policy.entry}
 
 
 def policy_of(cohort: Cohort, study: Study, fit: Fit, rule: Learned, smooth: Learned) -> SinglePolicy:
@@ -146,45 +146,5 @@ def policy_of(cohort: Cohort, study: Study, fit: Fit, rule: Learned, smooth: Lea
         threshold=rule.threshold,
         smooth_score=smooth.score,
         beta=smooth.beta,
-    )
-
-
-def frontier(option: Refitted, ledger: Ledger, study: Study, passed: Ints) -> Frontier:
-    family = option.family
-    levels = thinned(family.levels, SMOOTH_FRONTIER_POINTS if family.smooth else FRONTIER_POINTS)
-    gain, *risks, share = family.means(ledger, ledger_rows(study), levels)
-    return Frontier(
-        smooth=family.smooth,
-        beta=option.refit.path.beta,
-        multiplier=np.array([option.refit.multiplier(level) for level in levels]),
-        treated_share=share.estimate,
-        gain=gain,
-        added_risks=tuple(risks),
-        passed=np.isin(levels, passed),
-        agreement=1 - 2 * family.disagreement(levels),
-    )
-
-
-def evidence_of(
-    fits: Sequence[Fit],
-    population: Population,
-    ledger: Ledger,
-    candidate: SinglePolicy,
-    frontiers: tuple[Frontier, ...],
-) -> Evidence:
-    fold, propensity = np.empty(len(population.inputs), dtype=np.int64), np.empty(len(population.inputs))
-    for index, fit in enumerate(fits):
-        first = fit.splits[0]
-        fold[first.held_out], propensity[first.held_out] = index, first.propensity
-    score = candidate.score(population.inputs)
-    return Evidence(
-        candidate=candidate,
-        frontiers=frontiers,
-        fold=fold,
-        propensity=propensity,
-        nuisances=tuple(held_out_nuisances(fits, 0)),
-        scores=ledger.scores[:SHARE],
-        supported=population.supported,
-        recommend=population.supported & (score > candidate.threshold),
-        score=score,
+        origin=origin_of(cohort, study, columns),
     )

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 from primum.study import Study
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from primum.cohort import Cohort
     from primum.design import Result
+    from primum.intervals import Means
     from primum.single.candidates import Candidates
     from primum.single.fitting import Fit
     from primum.single.selection import Selection
@@ -53,3 +56,9 @@ def refit(cohort: "Cohort", study: Study, fits: Sequence["Fit"], selection: "Sel
     from primum.single import refit
 
     return refit.refit(cohort, study, fits, selection)
+
+
+def assess(cohort: "Cohort", study: Study, decisions: "pd.DataFrame") -> tuple[dict[str, "Means"], float]:
+    from primum.single import assessment
+
+    return assessment.assess(cohort, study, decisions)

@@ -25,6 +25,7 @@ class Training:
     train: Bools  # those of the sample that the rest describes
     treated: Floats
     endpoints: tuple[Observed, ...]  # the outcome on the [0, 1] scale, then each adverse event
+    outcome_range: float  # one unit of that scale, in the user's units
     coverage: float  # the share of all patients who can be given a recommendation
     size: float  # the effective number of patients on whom a rule will be tested
 

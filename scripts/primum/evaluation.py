@@ -1,0 +1,129 @@
+"""External validation: what a saved policy would do for another study's patients."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from primum.arrays import Floats
+from primum.cohort import Cohort
+from primum.design import Policy, design_of, one_thread
+from primum.errors import StudyError
+from primum.intake.clean import clean
+from primum.intake.study_file import parse_study
+from primum.intervals import Means
+from primum.origin import Origin, moments_of
+from primum.study import Study
+from primum.summary import heading, policy_entry
+
+
+def evaluate(policy: Policy, frame: pd.DataFrame, study: Mapping[str, Any]) -> dict[str, Any]:
+    """Estimate a policy's gain and added risk on patients who played no part in learning it.
+
+    `study` describes `frame`, as for `learn`. Returns the summary.
+    """
+    return evaluate_study(policy, frame, parse_study(study))
+
+
+def evaluate_study(policy: Policy, frame: pd.DataFrame, study: Study) -> dict[str, Any]:
+    cohort = clean(frame, study)
+    refuse_mismatch(policy.origin, cohort, study)
+    patients = frame.iloc[cohort.rows]
+    decisions = policy.predict(patients)
+    with one_thread():
+        effects, unassessed = design_of(study).assess(cohort, study, decisions)
+    policies = {name: policy_entry(means, study) for name, means in effects.items()}
+    # Where this study shows only one arm, the worst case stands in: the treatment harms everyone.
+    policies["recommended"]["gain"]["lower"] -= unassessed * float(
+        np.nanmax(cohort.outcome) - np.nanmin(cohort.outcome)
+    )
+    for risk in policies["recommended"]["added_risk"].values():
+        risk["upper"] += unassessed
+    policies["recommended"]["treated_share"] += unassessed
+    verdict, message = judge(policies["recommended"], effects["recommended"], unassessed, study)
+    return heading(cohort, study, verdict, message) | {
+        "unsupported_rows": int((~decisions["supported"]).sum()),
+        "unassessed_share": unassessed,
+        "randomised": all(decision.probability is not None for decision in cohort.decisions),
+        "policies": policies,
+        "learned_on": {"patients": policy.origin.patients, "outcome": policy.origin.outcome},
+        "populations": compare_populations(policy, patients, cohort.sampling.weight),
+    }
+
+
+def refuse_mismatch(origin: Origin, cohort: Cohort, study: Study) -> None:
+    if len(origin.arms) != len(study.stages):
+        raise StudyError(f"The policy makes {len(origin.arms)} decision(s), but the study has {len(study.stages)}.")
+    if origin.data_digest == cohort.account["data_digest"]:
+        raise StudyError(
+            "The policy was learned on these very patients, who would flatter it. "
+            "Its own summary.json has its honest estimates; evaluate it on other patients."
+        )
+    for (control, treated), decision in zip(origin.arms, cohort.decisions, strict=True):
+        if decision.arms == (treated, control):
+            raise StudyError(f"The policy treats with {treated!r}, which this study names as control. Swap its levels.")
+    if origin.outcome == study.outcome.name and origin.goal != study.goal:
+        raise StudyError(f"The policy was learned to {origin.goal} {origin.outcome!r}. Give this study the same goal.")
+
+
+def judge(entry: dict[str, Any], effects: Means, unassessed: float, study: Study) -> tuple[str, str]:
+    if entry["treated_share"] == 0:
+        return "treats_no_one", "The policy recommends treatment for none of these patients: keep current care."
+    risks = zip(entry["added_risk"].items(), study.caps, strict=True)
+    doubts = [f"the cap on {name}" for (name, risk), cap in risks if risk["upper"] > cap]
+    if study.max_treated_share < min(effects.upper(study.confidence)[-1] + unassessed, 1):
+        doubts.append("the budget")
+    if doubts:
+        return "limits_not_shown", f"These data cannot show that the policy stays within {' or '.join(doubts)}."
+    opening = "In these patients the policy" + (" stays within the limits and" if study.caps else "")
+    if entry["gain"]["lower"] > 0:
+        return "confirmed", f"{opening} does better than treating no one, with {100 * study.confidence:g}% confidence."
+    return "no_demonstrated_benefit", f"{opening} has a gain that could be zero."
+
+
+def compare_populations(policy: Policy, patients: pd.DataFrame, weight: Floats) -> list[dict[str, Any]]:
+    encoding = policy.baseline
+    values = dict(zip(encoding.features, encoding.transform(patients)[0].T, strict=True))
+    rows = []
+    for old in policy.origin.baseline:
+        new = moments_of(old.feature, values[old.feature], weight)
+        spread = np.sqrt((old.sd**2 + new.sd**2) / 2)
+        rows.append(
+            {
+                "input": old.feature.column,
+                "level": "(blank)" if old.feature.kind == "blank" else old.feature.level,
+                "learned_mean": old.mean,
+                "new_mean": new.mean,
+                "standardised_difference": float((new.mean - old.mean) / spread) if spread > 0 else 0.0,
+            }
+        )
+    return rows
+
+
+def evaluate_files(policy_path: Path, study_path: Path) -> str:
+    """`primum evaluate`: writes `evaluation/` in the study's output folder, and says what it found."""
+    from primum.files import replacing
+    from primum.intake.roles import columns_of
+    from primum.intake.study_file import read_study_file
+    from primum.intake.tables import read_table
+    from primum.intake.wording import naming
+    from primum.policy_file import load_policy
+    from primum.report import write_evaluation
+
+    policy, study_file = load_policy(policy_path), read_study_file(study_path)
+    study, folder = study_file.study, study_file.output / "evaluation"
+    for earlier in ("report.html", "summary.json"):
+        (folder / earlier).unlink(missing_ok=True)
+    wanted = list(dict.fromkeys([*columns_of(study), *policy.columns]))
+    verbatim = [name for name in (study.id, study.cluster) if name]
+    frame = read_table(study_file.data, wanted, study_file.options, verbatim=verbatim)
+    with naming(study_file.data):
+        summary = evaluate_study(policy, frame, study)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_evaluation(summary, folder)
+    with replacing(folder / "summary.json") as scratch:
+        scratch.write_text(json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
+    return f"{summary['message']}\nReport: {folder / 'report.html'}"

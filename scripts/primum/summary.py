@@ -1,0 +1,70 @@
+"""The parts of a summary that both designs, and the evaluation of a saved policy, share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from primum.certify import Verdict
+from primum.cohort import Cohort
+from primum.intervals import Means
+from primum.scores import two_valued
+from primum.study import Study
+
+KEEP_CURRENT_CARE = "No one is recommended the treatment: there is no evidence to change current care."
+LOOSENING = 0.25  # the summary says what a limit this much wider would gain
+
+
+def heading(cohort: Cohort, study: Study, verdict: str, message: str) -> dict[str, Any]:
+    return {
+        "design": "one_decision" if len(study.stages) == 1 else "two_decisions",
+        "verdict": verdict,
+        "message": message,
+        "confidence": study.confidence,
+        "bounds": "`lower` and `upper` are each one-sided at `confidence`; `low` to `high` is a two-sided interval",
+        "outcome": {"name": study.outcome.name, "goal": study.goal, "yes_no": two_valued(cohort.outcome)},
+        "caps": {event.name: cap for event, cap in zip(study.adverse_events, study.caps, strict=True)},
+        "max_treated_share": study.max_treated_share,
+        **cohort.account,
+        "folds": study.folds,
+    }
+
+
+def policy_entry(
+    effects: Means, study: Study, *, share: float | None = None, gain_lower: float | None = None
+) -> dict[str, Any]:
+    """`effects` holds one policy's gain, each added risk, and its treated share."""
+    gain, *risks = (effects.entry(index, study.confidence) for index in range(1 + len(study.adverse_events)))
+    if gain_lower is not None:
+        gain["lower"] = gain_lower + 0.0
+    share = min(max(round(float(effects.estimate[-1] if share is None else share), 12), 0.0), 1.0)
+    added_risk = {event.name: risk for event, risk in zip(study.adverse_events, risks, strict=True)}
+    entry = {"gain": gain, "added_risk": added_risk, "treated_share": share}
+    if share > 0:
+        entry["among_treated"] = {
+            "gain": per_treated(gain, share),
+            "added_risk": {name: per_treated(risk, share) for name, risk in added_risk.items()},
+        }
+    return entry
+
+
+def per_treated(estimate: dict[str, float], share: float) -> dict[str, float]:
+    return {key: value / share for key, value in estimate.items()}
+
+
+def delivers(verdict: Verdict, study: Study) -> bool:
+    return verdict == "certified" or (verdict == "no_demonstrated_benefit" and not study.require_benefit)
+
+
+def limit_entries(study: Study, binding: Sequence[bool], extra_gains: Sequence[float] | None) -> list[dict[str, Any]]:
+    """Both sequences have a place for each cap and then one for the budget."""
+    limits = [(event.name, "cap", cap) for event, cap in zip(study.adverse_events, study.caps, strict=True)]
+    if study.max_treated_share < 1:
+        limits.append(("max_treated_share", "budget", study.max_treated_share))
+    entries = []
+    for index, (name, kind, limit) in enumerate(limits):
+        loosened = None
+        if binding[index] and extra_gains is not None and limit > 0:
+            loosened = {"limit": min(round(limit * (1 + LOOSENING), 12), 1.0), "extra_gain": float(extra_gains[index])}
+        entries.append(
+            {"name": name, "kind": kind, "limit": limit, "binds": bool(binding[index]), "loosened": loosened}
+        )
+    return entries
