@@ -8,7 +8,7 @@ from primum.arrays import Bools, Floats
 from primum.cohort import Decision
 from primum.intervals import Sampling
 from primum.learners import predict_arms, predict_mean
-from primum.scores import SMALLEST_CHANCE, Nuisance, bounded
+from primum.scores import SMALLEST_CHANCE, Nuisance, bounded, pooled_tail
 from primum.study import Learner, Study
 
 
@@ -26,17 +26,24 @@ def fit_observed(x: Floats, treated: Floats, y: Floats, train: Bools, sampling: 
     return np.maximum(predict_arms(x, treated, observed, train, sampling, (), study.seed), SMALLEST_CHANCE)
 
 
+def arm_chances(propensity: Floats, decision: Decision, overlaps: Bools) -> Floats:
+    """Patients by arms. A known probability is used as it is."""
+    chances = 1 - propensity, propensity
+    if decision.probability is None:
+        return np.column_stack([pooled_tail(chance, overlaps) for chance in chances])
+    return np.column_stack(chances)
+
+
 def fit_endpoint(
     x: Floats,
     treated: Floats,
-    propensity: Floats,
+    chance: Floats,
     y: Floats,
     train: Bools,
     sampling: Sampling,
     learners: Sequence[Learner],
     study: Study,
 ) -> Nuisance:
-    chance = np.column_stack([1 - propensity, propensity])
     if np.isnan(y[train]).any():
-        chance *= fit_observed(x, treated, y, train, sampling, study)
+        chance = chance * fit_observed(x, treated, y, train, sampling, study)
     return Nuisance(predict_arms(x, treated, y, train, sampling, learners, study.seed), chance)

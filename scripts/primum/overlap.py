@@ -8,12 +8,12 @@ from scipy.special import logit
 
 from primum.arrays import Bools, Floats
 from primum.boxes import Box, Condition, inside, nodes_of
-from primum.scores import SMALLEST_CHANCE
+from primum.scores import SMALLEST_CHANCE, two_valued
 
 MOST_ROWS = 100_000
 FALSE_ALARM = 0.01
 MOST_REGIONS = 40
-SHAPES_SEARCHED = 10.0  # roughly, for each further condition of a box and each feature
+THRESHOLDS_SEARCHED = 20.0  # in effect, along one number
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def find_overlap(x: Floats, treated: Floats) -> Overlap:
 
 def surprise_needed(box: Box, x: Floats) -> float:
     """Minus the log of the chance below which a one-armed box is no accident of the search."""
-    return float(np.log(4 * x.shape[1] / FALSE_ALARM) + (len(box) - 1) * np.log(SHAPES_SEARCHED * x.shape[1]))
+    numbers = sum(not two_valued(x[:, condition.feature]) for condition in box)
+    return float(len(box) * np.log(2 * x.shape[1]) + numbers * np.log(THRESHOLDS_SEARCHED) - np.log(FALSE_ALARM))
 
 
 def one_armed_boxes(x: Floats, treated: Floats) -> list[tuple[Box, Bools]]:

@@ -1,5 +1,6 @@
 """Doubly robust scores: one number for each patient, whose mean over any group is that group's effect."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +26,26 @@ class Nuisance:
         return Nuisance(self.mean[rows], self.chance[rows])
 
 
+def mean_nuisance(models: Sequence[Nuisance]) -> Nuisance:
+    return Nuisance(np.mean([m.mean for m in models], axis=0), np.mean([m.chance for m in models], axis=0))
+
+
 def bounded(chance: Floats) -> Floats:
     return np.clip(chance, SMALLEST_CHANCE, 1 - SMALLEST_CHANCE)
+
+
+def pooled_tail(chance: Floats, among: Bools) -> Floats:
+    """Give the patients least likely to be in an arm their mean chance, so that none alone carries a huge weight.
+
+    The pool is expected to hold √m / 2 of the arm's m patients: a vanishing part of a large study.
+    """
+    rows = np.flatnonzero(among)
+    rows = rows[np.argsort(chance[rows], kind="stable")]
+    expected = np.cumsum(chance[rows])
+    tail = rows[expected <= np.sqrt(expected[-1]) / 2]
+    pooled = chance.copy()
+    pooled[tail] = chance[tail].sum() / max(len(tail), 1)
+    return pooled
 
 
 def two_valued(y: Floats) -> bool:

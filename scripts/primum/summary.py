@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from primum.certify import Verdict
 from primum.cohort import Cohort
 from primum.intervals import Means
-from primum.scores import two_valued
 from primum.study import Study
 
 KEEP_CURRENT_CARE = "No one is recommended the treatment: there is no evidence to change current care."
@@ -14,13 +15,22 @@ LOOSENING = 0.25  # the summary says what a limit this much wider would gain
 
 
 def heading(cohort: Cohort, study: Study, verdict: str, message: str) -> dict[str, Any]:
+    known = cohort.outcome[~np.isnan(cohort.outcome)]
     return {
         "design": "one_decision" if len(study.stages) == 1 else "two_decisions",
         "verdict": verdict,
         "message": message,
         "confidence": study.confidence,
         "bounds": "`lower` and `upper` are each one-sided at `confidence`; `low` to `high` is a two-sided interval",
-        "outcome": {"name": study.outcome.name, "goal": study.goal, "yes_no": two_valued(cohort.outcome)},
+        "outcome": {
+            "name": study.outcome.name,
+            "goal": study.goal,
+            "yes_no": bool(np.isin(np.abs(known), (0, 1)).all() and np.ptp(known) <= 1),
+        },
+        "treatments": [
+            {"column": stage.treatment.column, "control": decision.arms[0], "treated": decision.arms[1]}
+            for stage, decision in zip(study.stages, cohort.decisions, strict=True)
+        ],
         "caps": {event.name: cap for event, cap in zip(study.adverse_events, study.caps, strict=True)},
         "max_treated_share": study.max_treated_share,
         **cohort.account,

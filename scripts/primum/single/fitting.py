@@ -100,13 +100,14 @@ def overlap_of(cohort: Cohort) -> Overlap:
 
 
 def fit_split(cohort: Cohort, study: Study, population: Population, train: Bools) -> Split:
-    from primum.nuisance import fit_endpoint, fit_propensity
+    from primum.nuisance import arm_chances, fit_endpoint, fit_propensity
 
     decision, sampling, usable = cohort.decisions[0], cohort.sampling, train & population.overlaps
     propensity = fit_propensity(decision.x, decision, usable, sampling, study)
+    chance = arm_chances(propensity, decision, population.overlaps)
     learners = [study.learners.outcome, *[study.learners.adverse_event] * cohort.harms.shape[1]]
     nuisances = [
-        fit_endpoint(decision.x, decision.treated, propensity, y, usable, sampling, members, study)
+        fit_endpoint(decision.x, decision.treated, chance, y, usable, sampling, members, study)
         for y, members in zip(endpoints_of(cohort), learners, strict=True)
     ]
     held_out = np.flatnonzero(~train)

@@ -9,7 +9,7 @@ from primum.single.carry import Refitted
 from primum.single.evidence import Evidence, Frontier
 from primum.single.family import thinned
 from primum.single.fitting import Fit, Population
-from primum.single.ledger import SHARE, Ledger, held_out_nuisances
+from primum.single.ledger import Ledger, held_out_nuisances
 from primum.single.policy import SinglePolicy
 
 FRONTIER_POINTS = 32
@@ -50,7 +50,7 @@ def evidence_of(
         fold=fold,
         propensity=propensity,
         nuisances=tuple(held_out_nuisances(fits, 0)),
-        scores=ledger.scores[:SHARE],
+        scores=np.array([account.score for account in ledger.accounts]),
         supported=population.supported,
         recommend=population.supported & (score > candidate.threshold),
         score=score,

@@ -12,7 +12,7 @@ from primum.cohort import Cohort
 from primum.design import Result
 from primum.intervals import Means
 from primum.origin import origin_of
-from primum.scores import Nuisance
+from primum.scores import mean_nuisance
 from primum.single.candidates import line_up
 from primum.single.carry import Refitted, Winner, choose_winner
 from primum.single.family import Family
@@ -107,8 +107,7 @@ def refit_paths(
 ) -> tuple[Training, dict[str, Refitted]]:
     """The refit follows the mean of all the folds' models, which is steadier than any one of them."""
     pooled = tuple(
-        Nuisance(np.mean([n.mean for n in models], axis=0), np.mean([n.chance for n in models], axis=0))
-        for models in zip(*(split.on_sample for fit in fits for split in fit.splits), strict=True)
+        mean_nuisance(models) for models in zip(*(split.on_sample for fit in fits for split in fit.splits), strict=True)
     )
     training = training_of(cohort, population, pooled, np.ones(len(cohort), dtype=bool))
     predictions = (

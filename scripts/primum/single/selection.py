@@ -46,7 +46,7 @@ def blocks(levels: Ints, patients: int) -> list[Ints]:
 def walk(families: Sequence[Family], ledger: Ledger, study: Study) -> Ints:
     """The levels that pass in every one of the families, so that any of them may then be chosen."""
     levels, passed = max((family.levels for family in families), key=len), 0
-    for block in blocks(levels, ledger.scores.shape[1]):
+    for block in blocks(levels, len(ledger.sampling.weight)):
         verdicts = [within_limits(f.means(ledger, list(limits_of(study)), block), study) for f in families]
         passed += (count := count_passed(np.all(verdicts, axis=0)))
         if count < len(block):

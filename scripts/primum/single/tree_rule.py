@@ -85,6 +85,9 @@ def answers(feature: Feature, threshold: float, encoding: Encoding) -> tuple[str
     if feature.kind == "blank":
         return f"{name} is blank", f"{name} is recorded"
     yes, no = f"{name} is {feature.level}", f"{name} is not {feature.level}"
+    levels = ("yes", "no") if item.kind == "yes_no" else item.levels
+    if len(others := [level for level in levels if level != feature.level]) == 1:
+        no = f"{name} is {others[0]}"
     if feature.kind == "number":
         yes, no = f"{name} > {threshold:.12g}", f"{name} ≤ {threshold:.12g}"
     if not any(other.kind == "blank" for other in item.features):
