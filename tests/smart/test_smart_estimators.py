@@ -13,7 +13,6 @@ from primum.intervals import mean_of
 from primum.simulate.two_decisions import SCENARIOS, Population, simulate
 from primum.simulate.two_decisions_data import KINDS
 from primum.smart import stages
-from primum.smart.fixed import score_decisions
 from primum.smart.gestimation import g_estimate
 from primum.smart.model import cross_fitted, pooled
 from primum.smart.trial import trial_of
@@ -139,12 +138,15 @@ def test_a_paired_difference_is_tighter_than_an_unpaired_one():
     assert paired.se < one.se / 2
 
 
-def test_fixed_decisions_are_scored_for_gain_harm_and_share():
+def test_a_saved_policy_is_evaluated_on_another_trial():
     scenario = SCENARIOS["capped_responders"]
-    frame, study, population = simulate(scenario, 5000, seed=8), parse_study(scenario.study()), Population(scenario)
-    treat1, treat2 = (frame.age < 45).to_numpy(float), np.ones(len(frame))
-    scores, means = score_decisions(clean(frame, study), study, treat1, treat2)
-    young = (population.courses[0].age < 45).to_numpy()
-    truth = *population.effects(young, 1), np.mean(young | (population.courses[0].rerandomised == 1))
-    assert scores.mean(axis=0) == pytest.approx(means.estimate)
-    assert (np.abs(means.estimate - truth) < 3 * means.se).all()
+    policy = primum.learn(simulate(scenario, 1500, seed=8), scenario.study()).policy
+    gain, risk = Population(scenario).effects_of(policy)
+    decisions = policy.predict(Population(scenario).courses[0])
+    found = primum.evaluate(policy, simulate(scenario, 8000, seed=9), scenario.study())["policies"]["recommended"]
+    assert gain > 0.3
+    for estimate, truth in (found["gain"], gain), (found["added_risk"]["nausea"], risk):
+        assert abs(estimate["estimate"] - truth) < 3 * estimate["se"]
+    assert found["treated_share"] == pytest.approx(
+        (decisions.recommend_1 | decisions.recommend_2.fillna(0)).mean(), abs=0.03
+    )

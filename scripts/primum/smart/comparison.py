@@ -15,6 +15,7 @@ from primum.smart.terms import label_of
 from primum.smart.trial import Trial
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
+from primum.summary import policy_entry
 
 
 def intervals_of(means: Means, confidence: float) -> list[Interval]:
@@ -68,13 +69,9 @@ class Comparison:
             value=self.by_estimator(values),
             gain=self.by_estimator(gains),
             added_risk={event.name: risk for event, risk in zip(study.adverse_events, risks, strict=True)},
-            treated_share=treated_share(effects),
+            treated_share=policy_entry(effects, study)["treated_share"],
             disagreement=intervals_of(mean_of(gains.values[:, -1], self.trial.sampling), study.confidence)[0],
         )
-
-
-def treated_share(effects: Means) -> float:
-    return float(np.clip(effects.estimate[-1], 0, 1))
 
 
 def disagreement_of(learned: RegimeValue) -> Disagreement:

@@ -6,6 +6,7 @@ import numpy as np
 
 from primum.arrays import Floats
 from primum.cohort import Cohort
+from primum.origin import origin_of
 from primum.overlap import Overlap
 from primum.smart.policy import LinearRule, SmartPolicy
 from primum.smart.problem import Rules
@@ -57,4 +58,5 @@ def policy_of(
         overlaps=overlaps,
         features=tuple(history_of(cohort, study)) if any(overlap.features for overlap in overlaps) else (),
         id=study.id,
+        origin=origin_of(cohort, study, baseline),
     )

@@ -12,11 +12,11 @@ from primum.intervals import Sampling
 from primum.learners import predict_arms, predict_mean
 from primum.nuisance import fit_observed, fit_propensity
 from primum.overlap import Overlap, find_overlap
-from primum.scores import own_arm
+from primum.scores import own_arm, two_valued
 from primum.smart.gestimation import Working, solve_stage
 from primum.smart.model import Fit
 from primum.smart.shrinkage import fit_effects
-from primum.smart.trial import Trial, TrialStage, is_yes_no, trial_of
+from primum.smart.trial import Trial, TrialStage, trial_of
 from primum.study import Learner, Study
 
 MOST_ALWAYS_TREATED = 0.02  # of the patients
@@ -38,7 +38,7 @@ def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
     for index, y in enumerate(trial.endpoints.T):
         learners = study.learners.adverse_event if index else study.learners.outcome
         filled = fill_blanks(trial, y, train, learners, study)
-        working = fit_working(trial, filled, propensities, train, learners, study.seed, measured=not is_yes_no(y))
+        working = fit_working(trial, filled, propensities, train, learners, study.seed, measured=not two_valued(y))
         endpoints.append(fit_effects(trial, filled, working, train))
     return Fit(fold, overlaps, tuple(endpoints))
 

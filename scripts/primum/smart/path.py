@@ -11,12 +11,12 @@ from primum.smart.hinge import trend
 from primum.smart.problem import Problem, Rules, constant_rule
 from primum.smart.search import Search
 from primum.study import Study
+from primum.summary import LOOSENING
 
 # A rule's load is how far its worst predicted bound lies past its limit, in units of that limit.
 LOADS = np.concatenate([np.linspace(-0.9, -0.5, 5), np.linspace(-0.4, 0.2, 25), [0.3, 0.4, 0.6, 1, np.inf]])
 SEARCHED_LOADS = (-0.6, -0.35, -0.15, 0.0, 0.25)
 THRESHOLDS = 50
-LOOSENING = 0.25  # of a limit, when the summary says what more would gain
 DEAREST = 50.0  # no limit is priced at more than this many times the whole gain
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.encoding import Encoding, Feature
+from primum.origin import Origin
 from primum.overlap import Overlap
 from primum.smart.terms import History, Term, label_of, term_values
 from primum.study import Treatment
@@ -58,6 +59,7 @@ class SmartPolicy:
     overlaps: tuple[Overlap, Overlap]
     features: tuple[Feature, ...]  # in the order in which the overlaps number them
     id: str | None
+    origin: Origin
 
     @property
     def required_columns(self) -> tuple[str, ...]:

@@ -22,9 +22,10 @@ from primum.smart.regimes import embedded_regimes, written_regime
 from primum.smart.selection import Selection, room_for_refit
 from primum.smart.shrinkage import fit_effects
 from primum.smart.syntax import LEARNED
-from primum.smart.trial import is_yes_no, rule_inputs_of, trial_of
+from primum.smart.trial import rule_inputs_of, trial_of
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
+from primum.summary import delivers, heading, limit_entries
 
 
 def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selection) -> Result:
@@ -43,7 +44,7 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
     verdict = verdict_of(choice)
     if verdict == "certified" and not rules.treats_anyone:
         verdict = "no_demonstrated_benefit"
-    delivered = choice is not None and rules.treats_anyone and (verdict == "certified" or not study.require_benefit)
+    delivered = rules.treats_anyone and delivers(verdict, study)
 
     regimes: dict[str, tuple[Kind, Sequence[Regime]]] = {}
     regimes |= {name: ("embedded", [regime]) for name, regime in embedded_regimes(cohort, study).items()}
@@ -72,20 +73,11 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
         path=summary.path_of(selection, study),
     )
     policies = summary.policy_entries(selection, delivered, study)
-    headline = {
-        "design": "two_decisions",
-        "verdict": verdict,
-        "message": summary.message_of(verdict, policies, delivered, study),
-        "confidence": study.confidence,
-        "bounds": "`lower` and `upper` are each one-sided at `confidence`; `low` to `high` is a two-sided interval",
-        "outcome": {"name": study.outcome.name, "goal": study.goal, "yes_no": is_yes_no(cohort.outcome)},
-        "caps": {event.name: cap for event, cap in zip(study.adverse_events, study.caps, strict=True)},
-        "max_treated_share": study.max_treated_share,
-        "limits": summary.limit_entries(selection, extra_gains, study),
-        **cohort.account,
+    binding = summary.binding_limits(selection, study)
+    headline = heading(cohort, study, verdict, summary.message_of(verdict, policies, delivered, study)) | {
         "unsupported_rows": int((~inputs[0].eligible | (trial.second.randomised & ~inputs[1].eligible)).sum()),
-        "folds": study.folds,
         "policies": policies,
+        "limits": limit_entries(study, binding, None if choice is None else extra_gains.tolist()),
     }
     if not delivered:
         policy = replace(policy, first=LinearRule(), second=LinearRule(), otherwise=LinearRule())

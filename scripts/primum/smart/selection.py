@@ -8,10 +8,11 @@ import numpy as np
 from primum.arrays import Floats
 from primum.certify import Choice, choose, count_passed
 from primum.intervals import Means, mean_of, unit_errors
+from primum.scores import two_valued
 from primum.smart.model import held_out
 from primum.smart.path import has_limits, limits_of
 from primum.smart.problem import Rules
-from primum.smart.trial import RuleInputs, Trial, is_yes_no
+from primum.smart.trial import RuleInputs, Trial
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
 
@@ -60,7 +61,8 @@ def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
     trial, model = evaluator.trial, evaluator.model
     weight = trial.sampling.weight * model.inverse1 * model.inverse2
     step = np.full(model.y.shape[1], np.average(weight, weights=weight) / len(weight))
-    step[0] *= -1 if is_yes_no(trial.endpoints[:, 0]) else 0
+    outcome = trial.endpoints[:, 0]
+    step[0] *= np.nanmin(outcome) - np.nanmax(outcome) if two_valued(outcome) else 0
     step[-1] = 0
     own_noise = np.append(1, np.full(len(step) - 1, HARMS_OWN_NOISE))
     means = replace(scores, instability=own_noise * scores.instability).means(trial)

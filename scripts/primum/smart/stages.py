@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 from primum.study import Study
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from primum.cohort import Cohort
     from primum.design import Result
+    from primum.intervals import Means
     from primum.smart.model import Fit
     from primum.smart.problem import Rules
     from primum.smart.selection import Selection
@@ -59,3 +62,9 @@ def refit(cohort: "Cohort", study: Study, fits: Sequence["Fit"], selection: "Sel
     from primum.smart.refit import refit_rules
 
     return refit_rules(cohort, study, fits, selection)
+
+
+def assess(cohort: "Cohort", study: Study, decisions: "pd.DataFrame") -> tuple[dict[str, "Means"], float]:
+    from primum.smart import assessment
+
+    return assessment.assess(cohort, study, decisions)

@@ -4,33 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from primum.arrays import Floats
 from primum.certify import Verdict
 from primum.cohort import Cohort
 from primum.intervals import Means
-from primum.smart.comparison import treated_share
 from primum.smart.evidence import Candidate, Cell, PrintedRule, RuleName
-from primum.smart.path import LOOSENING, has_limits, limits_of
+from primum.smart.path import has_limits, limits_of
 from primum.smart.policy import LinearRule, SmartPolicy
 from primum.smart.selection import Selection
 from primum.smart.terms import label_of
 from primum.smart.trial import Trial
 from primum.study import Study
-
-KEEP_CARE = "No one is recommended for treatment, which means that there is no evidence to change current care."
-
-
-def policy_entry(effects: Means, study: Study) -> dict[str, Any]:
-    risks = {event.name: effects.entry(1 + i, study.confidence) for i, event in enumerate(study.adverse_events)}
-    return {"gain": effects.entry(0, study.confidence), "added_risk": risks, "treated_share": treated_share(effects)}
+from primum.summary import KEEP_CURRENT_CARE, policy_entry
 
 
 def policy_entries(selection: Selection, delivered: bool, study: Study) -> dict[str, Any]:
     zeros = np.zeros(len(study.adverse_events) + 2)
     policies = {"recommended": policy_entry(Means(zeros, zeros, zeros, 1.0), study)}
     if selection.choice is not None:
-        chosen = policy_entry(selection.effects[selection.choice.index], study)
-        chosen["gain"]["lower"] = selection.choice.gain_lower + 0.0
+        chosen = policy_entry(selection.effects[selection.choice.index], study, gain_lower=selection.choice.gain_lower)
         policies["recommended" if delivered else "candidate"] = chosen
     if has_limits(study):
         policies["unconstrained"] = policy_entry(selection.effects[-1], study)
@@ -39,7 +30,7 @@ def policy_entries(selection: Selection, delivered: bool, study: Study) -> dict[
 
 def message_of(verdict: Verdict, policies: dict[str, Any], delivered: bool, study: Study) -> str:
     if verdict == "nothing_certifiable":
-        return f"The data cannot show that any rule that treats someone keeps within the limits. {KEEP_CARE}"
+        return f"The data cannot show that any rule that treats someone keeps within the limits. {KEEP_CURRENT_CARE}"
     gain = policies["recommended" if delivered else "candidate"]["gain"]
     rules = "The learned rules keep within the limits and" if has_limits(study) else "The learned rules"
     if verdict == "certified":
@@ -47,7 +38,7 @@ def message_of(verdict: Verdict, policies: dict[str, Any], delivered: bool, stud
             f"{rules} do better than never treating: the gain is {gain['estimate']:.3g}, and at least "
             f"{gain['lower']:.3g} with {100 * study.confidence:g}% confidence."
         )
-    ending = "They are delivered all the same, since `require_benefit` is false." if delivered else KEEP_CARE
+    ending = "They are delivered all the same, since `require_benefit` is false." if delivered else KEEP_CURRENT_CARE
     return f"{rules} could be no better than never treating. {ending}"
 
 
@@ -83,25 +74,16 @@ def printed(name: RuleName, when: str, rule: LinearRule) -> PrintedRule:
 
 def path_of(selection: Selection, study: Study) -> tuple[Candidate, ...]:
     chosen = None if selection.choice is None else selection.choice.index
+    entries = [policy_entry(effects, study) for effects in selection.effects] if has_limits(study) else []
     return tuple(
-        Candidate(**policy_entry(effects, study), passed=index < selection.passed, chosen=index == chosen)
-        for index, effects in enumerate(selection.effects if has_limits(study) else ())
+        Candidate(entry["gain"], entry["added_risk"], entry["treated_share"], index < selection.passed, index == chosen)
+        for index, entry in enumerate(entries)
     )
 
 
-def limit_entries(selection: Selection, extra_gains: Floats, study: Study) -> list[dict[str, Any]]:
-    """A limit binds if it stopped the path."""
+def binding_limits(selection: Selection, study: Study) -> list[bool]:
+    """Those that stopped the path."""
     limits = limits_of(study)
-    binds = np.zeros(len(limits), dtype=bool)
-    if selection.passed < len(selection.effects):
-        binds = selection.effects[selection.passed].upper(study.confidence)[1:] > limits
-    kinds = [*((event.name, "cap") for event in study.adverse_events), ("max_treated_share", "budget")]
-    entries = []
-    for (name, kind), limit, bound, extra in zip(kinds, limits.tolist(), binds.tolist(), extra_gains, strict=True):
-        if np.isfinite(limit):
-            loosened = {"limit": min(round(limit * (1 + LOOSENING), 12), 1.0), "extra_gain": float(extra)}
-            known = bound and selection.choice is not None and limit > 0
-            entries.append(
-                {"name": name, "kind": kind, "limit": limit, "binds": bound, "loosened": loosened if known else None}
-            )
-    return entries
+    if selection.passed == len(selection.effects):
+        return [False] * len(limits)
+    return (selection.effects[selection.passed].upper(study.confidence)[1:] > limits).tolist()

@@ -56,11 +56,6 @@ def sequence_of(treated1: Floats, randomised: Bools, treated2: Floats) -> Ints:
     return np.asarray(3 * treated1 + randomised + treated2).astype(np.int64)
 
 
-def is_yes_no(y: Floats) -> bool:
-    """Whatever the goal, which may have negated it."""
-    return bool(np.isin(np.abs(np.nan_to_num(y)), (0, 1)).all())
-
-
 def first_treatment(cohort: Cohort, study: Study) -> Feature:
     """The first treatment as an input to the second decision."""
     name = cohort.decisions[0].arms[1]
