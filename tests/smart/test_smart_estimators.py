@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import primum
+from primum.evaluation import evaluate
 from primum.intake.clean import clean
 from primum.intake.study_file import parse_study
 from primum.intervals import mean_of
@@ -121,7 +122,7 @@ def test_minimising_the_negated_outcome_changes_only_signs():
     down = primum.learn(
         frame.assign(outcome=-frame.outcome), study | {"outcome": {"column": "outcome", "goal": "minimize"}}
     )
-    assert down.policy == up.policy
+    assert down.evidence.rules == up.evidence.rules
     assert down.summary["policies"] == up.summary["policies"]
     assert down.evidence.regimes[1].value["ipw"].high == pytest.approx(-up.evidence.regimes[1].value["ipw"].low)
     assert down.evidence.coefficients[1].effect.estimate == pytest.approx(-up.evidence.coefficients[1].effect.estimate)
@@ -143,7 +144,7 @@ def test_a_saved_policy_is_evaluated_on_another_trial():
     policy = primum.learn(simulate(scenario, 1500, seed=8), scenario.study()).policy
     gain, risk = Population(scenario).effects_of(policy)
     decisions = policy.predict(Population(scenario).courses[0])
-    found = primum.evaluate(policy, simulate(scenario, 8000, seed=9), scenario.study())["policies"]["recommended"]
+    found = evaluate(policy, simulate(scenario, 8000, seed=9), scenario.study())["policies"]["recommended"]
     assert gain > 0.3
     for estimate, truth in (found["gain"], gain), (found["added_risk"]["nausea"], risk):
         assert abs(estimate["estimate"] - truth) < 3 * estimate["se"]
