@@ -3,6 +3,7 @@
 
 rule deliver:
     input:
+        cohort=rules.clean.output.cohort,
         result=rules.refit.output.result,
     output:
         "summary.json",
@@ -24,7 +25,7 @@ rule deliver:
     message:
         "Writing the summary, the policy and each patient's recommendation"
     shell:
-        "exec {STEP:q} deliver --result {input.result} >{log} 2>&1"
+        "exec {STEP:q} deliver --cohort {input.cohort} --result {input.result} >{log} 2>&1"
 
 
 rule report:

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from primum.errors import StudyError
 
 if TYPE_CHECKING:
+    from primum.evaluation import evaluate
     from primum.learning import learn
     from primum.policy_file import load_policy
 
 __version__ = "0.1.0"
-__all__ = ["StudyError", "learn", "load_policy"]
+__all__ = ["StudyError", "evaluate", "learn", "load_policy"]
 
 # Imported on first use: every workflow job starts here, and most need little of the package.
-_HOMES = {"learn": "learning", "load_policy": "policy_file"}
+_HOMES = {"evaluate": "evaluation", "learn": "learning", "load_policy": "policy_file"}
 
 
 def __getattr__(name: str) -> Any:

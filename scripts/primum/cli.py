@@ -72,6 +72,12 @@ def predict(arguments: argparse.Namespace) -> None:
     print(commands.predict(arguments.policy, arguments.patients, arguments.output, _read_options(arguments)))
 
 
+def evaluate(arguments: argparse.Namespace) -> None:
+    from primum.evaluation import evaluate_files
+
+    print(evaluate_files(arguments.policy, arguments.study))
+
+
 def _read_options(arguments: argparse.Namespace) -> "ReadOptions":
     from primum.intake.study_file import ReadOptions, parse_read_options
 
@@ -99,6 +105,7 @@ def build_parser() -> argparse.ArgumentParser:
     running.epilog = "Other flags, such as --cores N (default: all) and --dry-run, pass to Snakemake."
     predicting = add(predict, "apply a saved rule to new patients", policy="a policy.json", patients="their table")
     predicting.add_argument("--output", "-o", type=Path, required=True, help="the table of decisions to write")
+    add(evaluate, "estimate a saved rule's effects in another study", policy="a policy.json", study="that study's file")
     for command in (starting, predicting):
         reading = command.add_argument_group("where the table is ambiguous")
         for flag, meaning in READING.items():

@@ -1,5 +1,6 @@
 """The workflow and the commands, from a study file to decisions."""
 
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,8 @@ from running import ROOT, SNAKEMAKE, Workspace
 
 import primum
 from primum.cli import main
+from primum.intake.schema import conform, schema
+from primum.intake.yaml_text import read_yaml
 from primum.workflow.folder import DELIVERABLES
 
 
@@ -79,6 +82,26 @@ def test_check_and_init_reach_their_functions(again, monkeypatch, capsys):
     assert "study.yaml" in refusal("init", again.data)
     assert "absent.json" in refusal("predict", "absent.json", again.data, "-o", "decisions.csv")
     assert refusal("check", again.study, "--cores", "2") == 2
+
+
+def test_evaluate_gives_the_same_summary_from_the_command_and_from_python(again, monkeypatch):
+    monkeypatch.chdir(again.folder)
+    main(["evaluate", str(again.output / "policy.json"), str(again.study)])
+    summary = primum.evaluate(primum.load_policy(again.output / "policy.json"), pd.read_csv(again.data), again.settings)
+    assert json.loads((again.output / "evaluation" / "summary.json").read_text()) == summary
+
+
+def test_the_heparin_trial_keeps_its_cap_and_recovers_its_published_differences(trial_file, tmp_path):
+    settings = conform(read_yaml(ROOT / "config" / "heparin.yaml"), schema())
+    workspace = Workspace(tmp_path, settings)
+    workspace.change(data=str(trial_file("ist.csv")))
+    workspace.run(start=SNAKEMAKE)
+    policies = workspace.summary["policies"]
+    gain, risk = policies["treat_all"]["gain"], policies["treat_all"]["added_risk"]["bleed"]
+    assert workspace.summary["rows"]["used"] == 19_435
+    assert abs(gain["estimate"] - 0.0090) < 0.0026 / 2
+    assert abs(risk["estimate"] - 0.0172) < 0.0018 / 2
+    assert policies["recommended"]["added_risk"]["bleed"]["upper"] <= 0.01
 
 
 def test_the_wheel_runs_a_two_decision_study_outside_the_checkout(tmp_path):

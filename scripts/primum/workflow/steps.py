@@ -53,17 +53,15 @@ def refit(plan: Plan, job: Job) -> None:
 
 
 def deliver(plan: Plan, job: Job) -> None:
-    from primum.intake.roles import columns_of
-    from primum.intake.tables import read_table
+    from primum.intake.commands import read_study_table, study_decisions
     from primum.policy_file import save_policy
 
     result, staged = load(job.result), Path(plan.delivery)
-    # Read as `clean` read it: the study's columns are what finds the header.
-    verbatim = [plan.study.id] if plan.study.id else []
-    frame = read_table(plan.source.data, columns_of(plan.study), plan.source.options, verbatim=verbatim)
+    rows = load(job.cohort).rows
+    frame = read_study_table(plan.source)
     _refuse_changed_data(plan)
     with (staged / "recommendations.parquet").open("wb") as file:
-        result.policy.predict(frame).to_parquet(file, index=False)
+        study_decisions(result.policy, frame, rows).to_parquet(file, index=False)
     save_policy(result.policy, staged / "policy.json")
     _write_json(_resolved_settings(plan), staged / "settings.json")
     _write_json(result.summary, staged / "summary.json")
