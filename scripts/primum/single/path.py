@@ -14,8 +14,9 @@ from primum.single.targeting import alternate
 from primum.single.training import Training
 from primum.study import Study
 
-SWITCH_LEVELS = (0.15, 0.3, 0.5, 0.7, 0.85, 0.97)  # share of patients whose decision has turned, at each λ
+SWITCH_LEVELS = (0.2, 0.4, 0.6, 0.75, 0.9, 0.99)  # share of patients whose decision has turned, at each λ
 SMOOTH_LEVELS = (0.15, 0.4, 0.8, 1.6, 5.0)  # λΔν/4 for the typical patient
+WELL_WITHIN = 0.4  # of the way from the least possible cost to the allowance
 DECISION_TOLERANCE = 1e-5  # of the mean square of the pointwise solution
 SMOOTH_TOLERANCE = 1e-3
 
@@ -45,15 +46,24 @@ class Path:
     weights: Floats  # cells by atoms
 
 
-def default_multipliers(benefit: Floats, cost: Floats, *, smooth: bool) -> Floats:
-    """A decision turns at λ = 4Δμ/Δν, while a smooth policy needs λ up to 4/Δν to reach zero."""
-    if smooth:
-        typical = np.sqrt(np.mean(cost**2))
-        return np.append(0, 4 * np.array(SMOOTH_LEVELS) / typical) if typical > 1e-9 else np.zeros(1)
-    turns = (benefit * cost > 0) & (np.abs(cost) > 1e-9)
-    if not turns.any():
-        return np.zeros(1)
-    return np.append(0, np.quantile(4 * benefit[turns] / cost[turns], SWITCH_LEVELS))
+def smooth_multipliers(cost: Floats) -> Floats:
+    """A smooth policy needs λ up to about 4/Δν before it reaches zero."""
+    typical = np.sqrt(np.mean(cost**2))
+    return 4 * np.array(SMOOTH_LEVELS) / typical if typical > 1e-9 else np.zeros(1)
+
+
+def decision_multipliers(benefit: Floats, cost: Floats, mass: Floats, allowance: float) -> Floats:
+    """A decision turns at λ = 4Δμ/Δν.
+
+    The path stops once the predicted cost is well within the allowance. At higher prices it would treat
+    patients who lose by it, for the sake of a fall in harm that is mostly noise.
+    """
+    turns = np.flatnonzero((benefit * cost > 0) & (np.abs(cost) > 1e-9))
+    turns = turns[np.argsort(benefit[turns] / cost[turns], kind="stable")]
+    saved = mass[turns] * np.abs(cost[turns])
+    least = mass @ np.minimum(cost, 0)
+    turns = turns[np.cumsum(saved[::-1])[::-1] > WELL_WITHIN * (allowance - least)]
+    return np.quantile(4 * benefit[turns] / cost[turns], SWITCH_LEVELS) if len(turns) else np.zeros(1)
 
 
 def project(training: Training) -> tuple[Hull, Floats, Floats]:
@@ -67,7 +77,10 @@ def project(training: Training) -> tuple[Hull, Floats, Floats]:
 def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -> Path:
     contrasts, (hull, projection, fitted) = training.contrasts, project(training)
     direction = choose_direction(training, study, fitted)
-    multipliers = study.lambdas or default_multipliers(fitted[0], direction.cost(fitted[1:]), smooth=smooth)
+    cost = direction.cost(fitted[1:])
+    multipliers = study.lambdas or (
+        smooth_multipliers(cost) if smooth else decision_multipliers(fitted[0], cost, hull.mass, direction.allowance)
+    )
     cost_weights = direction.shares[:-1] @ projection[1:]
     cost_weights[0] += direction.shares[-1]
 
