@@ -50,7 +50,7 @@ def check_events(cohort: Cohort, study: Study) -> list[Check]:
         )
         return [Check("Adverse events", False, text)]
     seen = joined(f"{count(events)} patients with {name}" for name, events in counts.items())
-    return [Check("Adverse events", True, f"The study saw {seen}: enough to learn from.")] if counts else []
+    return [Check("Adverse events", True, f"The study saw {seen}.")] if counts else []
 
 
 def check_overlap(unsupported: float, propensity: Floats | None = None) -> Check:

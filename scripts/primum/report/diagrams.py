@@ -68,7 +68,7 @@ def draw_tree(axes: Axes, tree: Node, arms: Sequence[str]) -> None:
             axes.plot([stem, stem, x], [rows[conditions[:-1]], row, row], color=GREY, linewidth=1)
         if "treat" in node:
             treat = node["treat"]
-            colours = {"color": "white" if treat else INK, "bbox": boxed(BLUE if treat else PALE_BLUE)}
+            colours: dict[str, Any] = {"color": "white" if treat else INK, "bbox": boxed(BLUE if treat else PALE_BLUE)}
             axes.plot([x, 0.8], [row, row], ":", color=GREY, linewidth=1)
             axes.text(0.78, row, fitted(arms[treat], 11), ha="center", va="center", size=9.5, weight="bold", **colours)
             axes.text(1.04, row, percent(node["share"]), ha="right", va="center", size=9)

@@ -9,6 +9,7 @@ from primum.report.canvas import Panel, panel
 from primum.report.outlook import Candidate, outlook_of
 from primum.report.rule_plots import draw_frontier
 from primum.report.words import Scale, exact, joined, percent
+from primum.smart.evidence import Interval
 from primum.study import Study
 
 
@@ -41,6 +42,11 @@ class Terms:
         caps = [f"the cap{'s' * (len(self.caps) > 1)} on {joined(self.caps, 4)}"] if self.caps else []
         return joined(caps + ["the budget"] * (self.budget < 1))
 
+    def within(self, entry: Mapping[str, Any]) -> bool:
+        """Whether a policy's upper bounds, one-sided or two-sided, keep every limit."""
+        tops = {name: r.high if isinstance(r, Interval) else r["upper"] for name, r in entry["added_risk"].items()}
+        return entry["treated_share"] <= self.budget and all(tops[name] <= cap for name, cap in self.caps.items())
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -51,16 +57,16 @@ class Headline:
 
 def headline_of(summary: Mapping[str, Any], terms: Terms, delivered: bool) -> Headline:
     one = summary["design"] == "one_decision"
-    rule, never = ("The rule", "treating no one") if one else ("The pair of rules", "never treating")
+    rule, never = ("rule", "treating no one") if one else ("pair of rules", "never treating")
     within = f" stays within {terms.limits}" if terms.limits else ""
     if summary["verdict"] == "certified":
         claims = f"does better than {never}{' and' * bool(within)}{within}"
         title = advice(summary["policies"]["recommended"]["treated_share"]) if one else "Treat by the two rules below"
-        return Headline("go", title, f"{rule} {claims}, {'each ' * bool(within)}with {terms.level} confidence.")
+        return Headline("go", title, f"The {rule} {claims}, {'each ' * bool(within)}with {terms.level} confidence.")
     if summary["verdict"] == "nothing_certifiable":
         reason = f"The data cannot show that any rule that treats someone{within}."
     else:
-        reason = f"The best rule found{within}{', but' * bool(within)} may be no better than {never}."
+        reason = f"The best {rule} found{within}{', but' * bool(within)} may be no better than {never}."
     if delivered:
         reason += " It is delivered only because this study does not ask for proof of benefit."
         return Headline("doubt", "A rule with no proven benefit", reason)

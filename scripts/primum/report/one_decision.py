@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from scipy.special import stdtrit
 
 from primum.cohort import Cohort
 from primum.design import Result
 from primum.report.canvas import Panel, panel
 from primum.report.check_plots import draw_choice, draw_grid, draw_histogram
+from primum.report.diagrams import draw_tree, treated_branches
 from primum.report.groups import Patients, histogram_of, sample_of
 from primum.report.headline import Terms, candidate_of, frontier_panels, opening
 from primum.report.outlook import Candidate
 from primum.report.page import Page
 from primum.report.portrait import Portrait, portrait_of
-from primum.report.diagrams import draw_tree, treated_branches
 from primum.report.rule_plots import draw_drivers, draw_map
 from primum.report.scrutiny import MOST_HARMS_DRAWN, scrutinise
 from primum.single.evidence import Evidence, Frontier
@@ -85,7 +84,7 @@ def rule_portrait(cohort: Cohort, evidence: Evidence) -> Portrait | None:
     decision, rule = cohort.decisions[0], evidence.candidate
     positions = decision.encoding.positions(rule.rule_inputs)
     rows = sample_of(evidence.supported, width=len(positions))
-    x = decision.x[np.ix_(rows, positions)]
+    x = decision.x[rows[:, None], positions]
     patients = Patients(decision.encoding.only(rule.rule_inputs), x, cohort.sampling.weight[rows])
     return portrait_of(patients, lambda x: rule.score(x) > rule.threshold)
 

@@ -111,7 +111,7 @@ def draw_map(axes: Axes, decisions: DecisionMap, title: str) -> None:
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     figure_of(axes).set_figheight(1.3 + 0.4 * len(up) + 0.4 * crowded)
-    label(axes, *decisions.columns, title=title)
+    label(axes, decisions.columns[0], "".join(decisions.columns[1:]), title)
 
 
 def draw_forest(

@@ -13,12 +13,12 @@ from primum.report import checks
 from primum.report.canvas import Panel, panel
 from primum.report.check_plots import draw_balance
 from primum.report.diagnostics import balance_of
+from primum.report.diagrams import draw_design
 from primum.report.groups import Patients, sample_of
 from primum.report.headline import Terms, candidate_of, frontier_panels, opening
 from primum.report.outlook import Candidate
 from primum.report.page import Page
 from primum.report.portrait import portrait_of
-from primum.report.diagrams import draw_design
 from primum.report.rule_plots import draw_forest, draw_map
 from primum.report.scrutiny import MOST_HARMS_DRAWN
 from primum.smart.evidence import ESTIMATORS, Coefficient, Evidence, Interval, RegimeValue
@@ -96,7 +96,7 @@ def rule_panels(cohort: Cohort, study: Study, policy: SmartPolicy) -> list[Panel
             return rule.score(dict(zip(encoding.features, x.T, strict=True)), len(x)) > 0
 
         if portrait := portrait_of(Patients(encoding, x, cohort.sampling.weight[rows]), decide):
-            title = f"{STAGES[index]}: share given {cohort.decisions[index].arms[1]}"
+            title = f"Share given {study.stages[index].treatment.column} = {cohort.decisions[index].arms[1]}"
             panels.append(panel(f"rule-{index + 1}", title, draw_map, portrait.decision_map, title))
     return panels
 
