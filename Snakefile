@@ -43,6 +43,12 @@ include: "rules/refit.smk"
 include: "rules/report.smk"
 
 
+if RUN.is_example:
+    EXPERIMENTS = "../experiments"  # beside the example's output
+
+    include: "rules/experiments.smk"
+
+
 rule all:
     default_target: True
     input:

@@ -115,8 +115,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = build_parser()
-    arguments, arguments.snakemake_flags = parser.parse_known_args(argv)
-    if arguments.snakemake_flags and arguments.action is not run:
-        parser.error(f"unrecognized arguments: {' '.join(arguments.snakemake_flags)}")
+    arguments, others = parser.parse_known_args(argv)
+    arguments.snakemake_flags = others
+    if others and arguments.action is not run:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     with plain_exit():
         arguments.action(arguments)

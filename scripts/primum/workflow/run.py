@@ -27,6 +27,8 @@ class Run:
         self.origin = Path.cwd()
         self.in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
         self.is_dry = workflow.output_settings.dryrun
+        self.named = [*workflow.config_settings.configfiles, *filter(None, [os.environ.get(STUDY_VARIABLE)])]
+        self.is_example = not self.named
         with plain_exit():
             self.plan: Plan = self._open(example) if workflow.is_main_process else self._join()
         os.chdir(self.plan.source.output)
@@ -72,8 +74,7 @@ class Run:
         return plan
 
     def _study_path(self, example: Path) -> Path:
-        settings = self.workflow.config_settings
-        named = [*settings.configfiles, *filter(None, [os.environ.get(STUDY_VARIABLE)])]
+        settings, named = self.workflow.config_settings, self.named
         if settings.config:
             keys = ", ".join(f"`{key}`" for key in settings.config)
             raise StudyError(
