@@ -8,7 +8,6 @@ import pandas as pd
 from primum.arrays import Ints
 from primum.cohort import Cohort
 from primum.design import Policy
-from primum.encoding import Encoding
 from primum.errors import StudyError
 from primum.intake.clean import clean
 from primum.intake.describe import describe
@@ -104,7 +103,7 @@ def predict(
 
 def _unfamiliar_columns(policy: Policy, frame: pd.DataFrame) -> str:
     """Which baseline columns have values that the study did not: often a sign of other units or codes."""
-    baseline = next(value for value in vars(policy).values() if isinstance(value, Encoding))
+    baseline = policy.baseline
     counts = zip(baseline.columns, (~baseline.transform(frame)[1]).sum(axis=0), strict=True)
     found = [f"{quote(name)} in {counted(int(count), 'row')}" for name, count in counts if count]
     return f" Unfamiliar values: {', '.join(found)}." if found else ""
