@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ from primum.cli import main
 from primum.intake.schema import conform, schema
 from primum.intake.yaml_text import read_yaml
 from primum.workflow.folder import DELIVERABLES
+from primum.workflow.run import refuse_shell_syntax
 
 
 def refusal(*arguments):
@@ -71,6 +73,13 @@ def test_a_folder_with_someone_elses_figures_is_refused(fresh):
     (fresh.output / "figures").mkdir(parents=True)
     assert "which Primum did not write" in fresh.attempt().stderr
     assert [path.name for path in fresh.output.iterdir()] == ["figures"]
+
+
+@pytest.mark.parametrize("character", "'\"`$\\\n")
+def test_a_path_that_a_cluster_would_run_through_a_shell_is_refused(character):
+    refuse_shell_syntax([Path("/data/a b {c};é")])
+    with pytest.raises(primum.StudyError, match="A cluster cannot take"):
+        refuse_shell_syntax([Path("/data"), Path(f"/data/a{character}b")])
 
 
 def test_check_and_init_reach_their_functions(again, monkeypatch, capsys):

@@ -44,11 +44,11 @@ class Console:
             return False
         if self.verbose or event == "shellcmd":
             return True
-        if self.explained or record.levelno >= logging.WARNING:
+        if record.levelno >= logging.WARNING:
             return not self.explained
         if event == "job_info":
             self.announce(vars(record))
-        elif event is None and not text.startswith(ROUTINE):
+        elif event is None and not self.explained and not text.startswith(ROUTINE):
             self.say(text)
         return False
 
@@ -58,4 +58,4 @@ class Console:
 
     def say(self, line: str) -> None:
         if not self.quiet:
-            print(line, flush=True)
+            print(f"{line}\n", end="", flush=True)  # in one write, as threads share the screen

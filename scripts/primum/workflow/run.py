@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +43,10 @@ class Run:
         self.console.jobs = len(self.workflow.dag)
         with plain_exit():
             folder.set_aside(self.output, self.plan)
+            if not self.workflow.local_exec:
+                refuse_shell_syntax(
+                    [self.output, Path(self.workflow.basedir), *self.workflow.config_settings.configfiles]
+                )
             Path(self.plan.delivery).mkdir(parents=True, exist_ok=True)
             store.save(self.plan, Path(self.plan.file))
 
@@ -114,6 +119,13 @@ class Run:
             if os.strerror(code) in error:
                 return describe_fault(OSError(code, error))
         return folder.recorded_fault(self.output)
+
+
+def refuse_shell_syntax(paths: list[Path]) -> None:
+    """Snakemake's cluster executors pass these paths through a shell, which would act on parts of them."""
+    for path in paths:
+        if found := re.search(r"""['"`$\\\n]""", str(path)):
+            raise StudyError(f"A cluster cannot take the character {found[0]!r} in the path {path}. Rename it.")
 
 
 def _read(path: Path) -> StudyFile:
