@@ -11,7 +11,7 @@ from primum.intervals import Means
 
 Verdict = Literal["certified", "no_demonstrated_benefit", "nothing_certifiable"]
 
-DRAWS = 4000
+DRAWS = 20_000
 
 
 @dataclass(frozen=True)

@@ -63,10 +63,14 @@ def refuse_mismatch(origin: Origin, cohort: Cohort, study: Study) -> None:
             "Its own summary.json has its honest estimates; evaluate it on other patients."
         )
     for (control, treated), decision in zip(origin.arms, cohort.decisions, strict=True):
-        if decision.arms == (treated, control):
+        if list(map(spelling, decision.arms)) == [spelling(treated), spelling(control)]:
             raise StudyError(f"The policy treats with {treated!r}, which this study names as control. Swap its levels.")
     if origin.outcome == study.outcome.name and origin.goal != study.goal:
         raise StudyError(f"The policy was learned to {origin.goal} {origin.outcome!r}. Give this study the same goal.")
+
+
+def spelling(arm: str) -> str:
+    return {"0": "no", "1": "yes", "n": "no", "y": "yes"}.get(arm.casefold(), arm.casefold())
 
 
 def judge(entry: dict[str, Any], effects: Means, unassessed: float, study: Study) -> tuple[str, str]:

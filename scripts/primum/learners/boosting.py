@@ -18,7 +18,14 @@ REPRODUCIBLE = {
 }
 MOST_TREES = 60
 PATIENCE = 4
+SPLIT_EVIDENCE = 5.0  # the chi-square that a split must gain
 WORTHWHILE = 1e-4  # of the endpoint's variance; a tree that explains less is no progress
+
+
+def features(problem: Problem, rows: Ints, arm: Ints) -> Floats:
+    """With two arms, each covariate comes again for the treated alone, so that one split can find an interaction."""
+    x = problem.x[rows]
+    return x if problem.arms == 1 else np.column_stack([x, np.where(arm[:, None] == 1, x, np.nan), arm])
 
 
 def fit_boosting(problem: Problem, start: Floats) -> Floats:
@@ -36,7 +43,7 @@ def fit_boosting(problem: Problem, start: Floats) -> Floats:
     offset = logit(np.clip(start, 1e-4, 1 - 1e-4)) if problem.binary else start
     link = expit if problem.binary else np.asarray
     data = lightgbm.Dataset(
-        np.column_stack([problem.x[problem.rows], problem.arm]),
+        features(problem, problem.rows, problem.arm),
         problem.y,
         weight=problem.sampling.weight,
         init_score=problem.observed(offset),
@@ -54,6 +61,8 @@ def fit_boosting(problem: Problem, start: Floats) -> Floats:
     step = WORTHWHILE * best
     for count in range(1, MOST_TREES + 1):
         for booster in boosters:
+            if count == 1 or not problem.binary:
+                booster.reset_parameter({"min_gain_to_split": SPLIT_EVIDENCE * (1 if problem.binary else best)})
             booster.update()
         if (current := loss()) < best - step:
             best, trees = current, count
@@ -63,7 +72,7 @@ def fit_boosting(problem: Problem, start: Floats) -> Floats:
         return start
 
     def predict(booster: lightgbm.Booster, rows: Ints, arm: int) -> Floats:
-        x = np.column_stack([problem.x[rows], np.full(len(rows), arm)])
+        x = features(problem, rows, np.full(len(rows), arm))
         return link(offset[rows, arm] + booster.predict(x, num_iteration=trees, raw_score=True, num_threads=1))
 
     return problem.cross_predict([partial(predict, booster) for booster in boosters])

@@ -19,6 +19,8 @@ MOST_ROWS = 200_000  # more add memory, and no accuracy that matters to so few t
 SIGNAL_VARIANCES = np.append(0, 4.0 ** np.arange(-1, 9))  # of a term, in squared standard errors
 NEGLIGIBLE = 0.03  # a term shrunk to less than this share of its estimate is left out
 ARM_PRIOR_SD = 5.0
+LINEAR_EFFECTS = len(WAVES) + 1  # the family of the linear terms crossed with treatment
+TIE_BREAKERS = 8
 # Pseudo-counts of terms that do nothing, against half a term that does. Real curves and interactions are rare.
 IDLE_MAIN_TERMS = 1.0
 IDLE_OTHER_TERMS = 20.0
@@ -84,7 +86,14 @@ def pilot_priors(design: Floats, y: Floats, sampling: Sampling, family: Ints) ->
         design_effect *= max(1.0, float(np.mean(inflation)))
     se = np.sqrt(noise * design_effect * np.maximum(np.sum(hat * inverse, axis=1), 0)) + 1e-12
     keep = shrinkage(estimate / se, family)
-    prior = np.where(keep > NEGLIGIBLE, se / np.maximum(np.diag(hat), 0.05) * np.sqrt(keep / (1 - keep)), 0)
+    # Where all seem to gain alike but not all may be treated, even faint evidence is needed to rank them.
+    effects = np.flatnonzero(family == LINEAR_EFFECTS)
+    leading = effects[np.argsort(-keep[effects], kind="stable")[:TIE_BREAKERS]]
+    prior = np.where(
+        (keep > NEGLIGIBLE) | np.isin(np.arange(p), leading),
+        se / np.maximum(np.diag(hat), 0.05) * np.sqrt(keep / (1 - keep)),
+        0,
+    )
     return prior, noise, design_effect
 
 
@@ -110,7 +119,7 @@ def fit_ridge(problem: Problem, *, splines: bool) -> Floats:
     if problem.arms == 2:
         code = codes[problem.arm[used], None]
         design = np.column_stack([design, design * code, code])
-        family = np.concatenate([family, family + len(WAVES) + 1, [-1]])
+        family = np.concatenate([family, family + LINEAR_EFFECTS, [-1]])
 
     prior, noise, design_effect = pilot_priors(design, y, sampling, family)
     if problem.binary:

@@ -17,7 +17,7 @@ from primum.study import Study
 SWITCH_LEVELS = (0.2, 0.4, 0.6, 0.75, 0.9, 0.99)  # share of patients whose decision has turned, at each λ
 SMOOTH_LEVELS = (0.15, 0.4, 0.8, 1.6, 5.0)  # λΔν/4 for the typical patient
 WELL_WITHIN = 0.4  # of the way from the least possible cost to the allowance
-DECISION_TOLERANCE = 1e-5  # of the mean square of the pointwise solution
+DECISION_TOLERANCE = 1e-6  # of the mean square of the pointwise solution
 SMOOTH_TOLERANCE = 1e-3
 
 
@@ -93,7 +93,7 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
         criterion_of = partial(cell_criterion, direction, multiplier, scale, beta, hull.mass)
         criterion, rounds = criterion_of(contrasts), 0
         size = hull.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2
-        tolerance = max(size * (SMOOTH_TOLERANCE if smooth else DECISION_TOLERANCE), 1e-9)
+        tolerance = max(size * (SMOOTH_TOLERANCE if smooth else DECISION_TOLERANCE), 1e-10)
 
         def solve(criterion: Criterion, start: Floats, tolerance: float = tolerance) -> Solution:
             return minimise(criterion, hull, start, tolerance)

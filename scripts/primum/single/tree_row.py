@@ -25,7 +25,7 @@ def round_thresholds(values: Floats) -> list[float]:
     low, high = np.quantile(values, [0.1, 0.9])
     if len(distinct := np.unique(values)) == 2:
         low, high = distinct
-    rough = ((high - low) or np.ptp(values) or 1.0) / 40
+    rough = ((high - low) or np.ptp(values) or 1.0) / 32
     power = 10.0 ** np.floor(np.log10(rough))
     step = min(size * power for size in (1, 2, 5, 10) if size * power >= rough)
     if (values == np.round(values)).all():

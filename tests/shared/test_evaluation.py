@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+import primum
+from primum.cli import main
+from primum.policy_file import save_policy
+from primum.simulate import two_decisions
+from primum.simulate.one_decision import SCENARIOS, Population, simulate
+
+SCENARIO = SCENARIOS["planted"]
+STUDY = SCENARIO.study() | {"repeats": 1}
+
+
+@pytest.fixture(scope="module")
+def policy():
+    return primum.learn(simulate(SCENARIO, 3000, 1), STUDY).policy
+
+
+def test_estimates_are_near_the_truth(policy):
+    population = Population(SCENARIO, 20_000)
+    treat = policy.predict(population.covariates).recommend
+    summary = primum.evaluate(policy, simulate(SCENARIO, 8000, 2), STUDY)
+    gain, risk = summary["policies"]["recommended"]["gain"], summary["policies"]["recommended"]["added_risk"]["harm"]
+    assert summary["verdict"] == "confirmed"
+    assert abs(gain["estimate"] - population.gain(treat)) < 3 * gain["se"]
+    assert abs(risk["estimate"] - population.spent(treat)[0]) < 3 * risk["se"]
+
+
+def test_a_different_population_and_a_broken_cap_are_reported(policy):
+    frame = simulate(SCENARIO, 4000, 3).query("x3 > 0.5")
+    summary = primum.evaluate(policy, frame.assign(harm=frame.treated), STUDY)
+    assert summary["verdict"] == "limits_not_shown"
+    assert [row["input"] for row in summary["populations"] if abs(row["standardised_difference"]) > 0.2] == ["x3"]
+
+
+def test_patients_who_cannot_be_assessed_count_as_harmed(policy):
+    frame = simulate(SCENARIO, 4000, 4)
+    summary = primum.evaluate(policy, frame.assign(treated=np.where(frame.x1 > 0.8, 0, frame.treated)), STUDY)
+    assert summary["unassessed_share"] == pytest.approx(0.2 * 0.6, abs=0.03)
+    assert summary["verdict"] == "limits_not_shown"
+
+
+def test_the_patients_that_it_was_learned_on_are_refused(policy):
+    with pytest.raises(primum.StudyError, match="learned on these very patients"):
+        primum.evaluate(policy, simulate(SCENARIO, 3000, 1), STUDY)
+
+
+def test_a_study_of_another_shape_is_refused(policy):
+    frame, smart = simulate(SCENARIO, 500, 5), two_decisions.SCENARIOS["alcohol"]
+    with pytest.raises(primum.StudyError, match="same goal"):
+        primum.evaluate(policy, frame, STUDY | {"outcome": {"column": "outcome", "goal": "minimize"}})
+    with pytest.raises(primum.StudyError, match="names as control"):
+        primum.evaluate(policy, frame, STUDY | {"treatment": {"column": "treated", "treated": [0], "control": [1]}})
+    with pytest.raises(primum.StudyError, match="1 decision"):
+        primum.evaluate(policy, two_decisions.simulate(smart, 300, 1), smart.study())
+
+
+def test_two_decisions():
+    scenario = two_decisions.SCENARIOS["alcohol"]
+    policy = primum.learn(two_decisions.simulate(scenario, 1500, 1), scenario.study()).policy
+    summary = primum.evaluate(policy, two_decisions.simulate(scenario, 4000, 2), scenario.study())
+    gain = summary["policies"]["recommended"]["gain"]
+    assert abs(gain["estimate"] - two_decisions.Population(scenario).effects_of(policy)[0]) < 3 * gain["se"]
+
+
+def test_the_command_writes_a_summary_and_a_report(policy, tmp_path, capsys):
+    frame = simulate(SCENARIO, 2000, 6)
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    save_policy(policy, tmp_path / "policy.json")
+    paths = {"data": str(tmp_path / "new.csv"), "output": str(tmp_path / "out")}
+    (tmp_path / "study.yaml").write_text(json.dumps(STUDY | paths))
+    main(["evaluate", str(tmp_path / "policy.json"), str(tmp_path / "study.yaml")])
+    summary = json.loads((tmp_path / "out/evaluation/summary.json").read_text("utf-8"))
+    assert summary == primum.evaluate(policy, frame, STUDY)
+    assert summary["message"] in capsys.readouterr().out
+    assert (tmp_path / "out/evaluation/report.html").stat().st_size > 0

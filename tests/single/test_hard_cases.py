@@ -1,0 +1,139 @@
+"""Seeded and small. benchmarks/accuracy.py measures the same rates over many more studies."""
+
+import json
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ttest_ind
+
+import primum
+from primum.policy_file import save_policy
+from primum.simulate.one_decision import SCENARIOS, Population, simulate
+
+QUICK = {"grid": {"beta": [0]}, "repeats": 1}
+
+
+def learn(name, frame, **settings):
+    return primum.learn(frame, SCENARIOS[name].study() | QUICK | settings)
+
+
+@pytest.mark.parametrize("events", [[], [1], [0], [1, 1], [0, 1], [0, 0]])
+def test_few_events_leave_the_bound_wide(events):
+    frame = simulate(SCENARIOS["plain"], 300, 1).assign(harm=0)
+    frame["outcome"] += frame.treated
+    for index, arm in enumerate(events):
+        frame.loc[frame.index[frame.treated == arm][index], "harm"] = 1
+    result = learn("plain", frame, adverse_events=[{"column": "harm", "max_added_risk": 0.002}])
+    policies = result.summary["policies"]
+    assert result.summary["verdict"] == result.summary["smooth_verdict"] == "nothing_certifiable"
+    assert not result.policy.predict(frame)[["recommend", "probability"]].to_numpy().any()
+    risk = policies["treat_all"]["added_risk"]["harm"]
+    assert risk["upper"] - risk["estimate"] > 2.7 / frame.treated.sum()
+
+
+def test_no_benefit_under_confounding_treats_no_one():
+    verdicts = [learn("useless", simulate(SCENARIOS["useless"], 1000, s)).summary["verdict"] for s in range(20)]
+    assert verdicts.count("certified") <= 2
+
+
+def test_a_withheld_rule_is_only_a_candidate():
+    frame = simulate(SCENARIOS["useless"], 3000, 1)
+    withheld, forced = learn("useless", frame), learn("useless", frame, require_benefit=False)
+    assert withheld.summary["verdict"] == forced.summary["verdict"] == "no_demonstrated_benefit"
+    assert "no evidence to change current care" in withheld.summary["message"]
+    assert withheld.summary["policies"]["recommended"] == withheld.summary["policies"]["treat_none"]
+    assert withheld.summary["policies"]["candidate"] == forced.summary["policies"]["recommended"]
+    assert not withheld.policy.predict(frame).recommend.any()
+    assert forced.policy.predict(frame).recommend.any()
+
+
+def test_a_plain_benefit_is_found_as_often_as_by_the_trial_itself():
+    frames = [simulate(SCENARIOS["plain"], 600, seed) for seed in range(25)]
+    by_trial = sum(ttest_ind(*(arm.outcome for _, arm in frame.groupby("treated"))).pvalue < 0.05 for frame in frames)
+    shares = [learn("plain", frame).summary["policies"]["recommended"]["treated_share"] for frame in frames]
+    found = [share for share in shares if share > 0]
+    assert len(found) >= by_trial - 2
+    assert np.mean(found) > 0.9
+
+
+def test_the_seed_hardly_matters():
+    scenario = SCENARIOS["trial"]
+    frame = simulate(scenario, 2000, 1)
+    results = [primum.learn(frame, scenario.study() | {"seed": seed, "grid": {"beta": [0]}}) for seed in range(3)]
+    decisions = [result.policy.predict(frame).recommend for result in results]
+    assert {result.summary["verdict"] for result in results} == {"certified"}
+    assert min((one == other).mean() for one, other in combinations(decisions, 2)) > 0.85
+
+
+@pytest.mark.parametrize("arm", [0, 1])
+@pytest.mark.parametrize("kind", ["level", "range", "corner"])
+def test_patients_who_only_ever_had_one_arm_get_no_recommendation(kind, arm, tmp_path):
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame({"age": rng.uniform(20, 90, 2000), "size": rng.random(2000)})
+    frame["site"] = rng.choice(["a", "b", "c"], 2000, p=[0.5, 0.47, 0.03])
+    lone = {"level": frame.site == "c", "range": frame.age > 80, "corner": (frame.age < 45) & (frame["size"] > 0.7)}
+    lone = lone[kind]
+    frame["treated"] = np.where(lone, arm, rng.binomial(1, 0.5, 2000))
+    frame["outcome"], frame["harm"] = rng.normal(frame.treated, 0.3), rng.binomial(1, 0.02, 2000)
+    result = learn("plain", frame, covariates=["age", "size", "site"], rule_inputs=["size"])
+    save_policy(result.policy, tmp_path / "policy.json")
+    decisions = primum.load_policy(tmp_path / "policy.json").predict(frame)
+    assert decisions.supported[lone].mean() < 0.03
+    assert decisions.supported[~lone].mean() > 0.99
+    assert not decisions[~decisions.supported][["recommend", "probability"]].to_numpy().any()
+    delivered = result.summary["policies"]["recommended"]
+    assert delivered["treated_share"] == pytest.approx(decisions.recommend.mean())
+    assert delivered["gain"]["estimate"] == pytest.approx(decisions.recommend.mean(), abs=0.04)
+
+
+def test_treatment_that_a_formula_decided_leaves_only_its_boundary_supported():
+    frame = simulate(SCENARIOS["plain"], 2000, 1)
+    margin = frame.x1 + frame.x2
+    supported = learn("plain", frame.assign(treated=(margin > 0).astype(int))).policy.predict(frame).supported
+    assert not supported[margin.abs() > 1.5].any()
+
+
+def test_a_wild_outcome_is_refused_by_name():
+    frame = simulate(SCENARIOS["plain"], 600, 1)
+    frame.loc[17, "outcome"] = 9999
+    with pytest.raises(primum.StudyError, match="outcome.*9999|9999.*outcome"):
+        learn("plain", frame)
+
+
+def test_patients_alike_in_the_rule_inputs_are_treated_alike():
+    scenario = SCENARIOS["realistic"]
+    frame = simulate(scenario, 3000, 2)
+    result = learn("realistic", frame.assign(older=frame.age > 40), covariates=["older", "woman", "u", "v"],
+                   rule_inputs=["older", "woman"])  # fmt: skip
+    kinds = pd.DataFrame({"older": [0, 0, 1, 1], "woman": [0, 1, 0, 1], "u": 5.0, "v": 0.0})
+    assert result.policy.predict(kinds).recommend.tolist() == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("name", ["threshold", "registry", "protective"])
+def test_estimates_are_near_the_truth_and_most_of_the_gain_is_won(name):
+    scenario = SCENARIOS[name]
+    result, population = learn(name, simulate(scenario, 12_000, 1)), Population(scenario, 10_000)
+    decisions = result.policy.predict(population.covariates)
+    delivered = {"recommended": decisions.recommend, "smooth": decisions.probability, "treat_all": np.ones(10_000)}
+    for policy, treat in delivered.items():
+        entry = result.summary["policies"][policy]
+        risk, gain = entry["added_risk"]["harm"], entry["gain"]
+        assert abs(risk["estimate"] - population.spent(treat)[0]) < 3.5 * risk["se"]
+        # The estimate is that of the fold policies, on which the refit may improve.
+        assert 0.85 * population.gain(treat) - 3.5 * gain["se"] < gain["estimate"]
+        assert gain["estimate"] < population.gain(treat) + 3.5 * gain["se"]
+        assert policy == "treat_all" or risk["upper"] <= scenario.caps[0]
+    assert population.gain(decisions.recommend) > 0.7 * population.gain(population.best)
+    json.dumps(result.summary, allow_nan=False)
+
+
+def test_units_and_goal_only_rescale_the_gain():
+    frame = simulate(SCENARIOS["planted"], 1500, 1)
+    plain = learn("planted", frame)
+    mirrored = frame.assign(outcome=100 - 8 * frame.outcome)
+    turned = learn("planted", mirrored, outcome={"column": "outcome", "goal": "minimize"})
+    gains = [result.summary["policies"]["recommended"]["gain"]["estimate"] for result in (plain, turned)]
+    assert gains[1] == pytest.approx(8 * gains[0], rel=0.02)
+    assert (plain.policy.predict(frame).recommend == turned.policy.predict(frame).recommend).mean() > 0.98
