@@ -38,7 +38,8 @@ def test_a_different_population_and_a_broken_cap_are_reported(policy):
 def test_patients_who_cannot_be_assessed_count_as_harmed(policy):
     frame = simulate(SCENARIO, 4000, 4)
     summary = primum.evaluate(policy, frame.assign(treated=np.where(frame.x1 > 0.8, 0, frame.treated)), STUDY)
-    assert summary["unassessed_share"] == pytest.approx(0.2 * 0.6, abs=0.03)
+    blind = (policy.predict(frame).recommend * (frame.x1 > 0.8)).mean()
+    assert blind > 0.1 and summary["unassessed_share"] == pytest.approx(blind, abs=0.005)
     assert summary["verdict"] == "limits_not_shown"
 
 

@@ -62,9 +62,9 @@ def test_agrees_with_scipy_and_the_gap_bounds_the_error(beta, multiplier):
     criterion, hull = problem(1, beta, multiplier)
     assert criterion.convex
     truth, start = independent_minimum(criterion, hull), np.zeros(len(hull.values))
-    assert minimise(criterion, hull, start, 1e-9).value == pytest.approx(truth, abs=1e-6)
+    assert minimise(criterion, start, hull, 1e-9).value == pytest.approx(truth, abs=1e-6)
     for tolerance in (10, 0.1, 1e-3):
-        early = minimise(criterion, hull, start, tolerance)
+        early = minimise(criterion, start, hull, tolerance)
         assert early.value - truth <= early.gap + 1e-9
         assert early.gap <= tolerance
 
@@ -72,7 +72,7 @@ def test_agrees_with_scipy_and_the_gap_bounds_the_error(beta, multiplier):
 @given(st.integers(0, 1000), st.floats(0, 50), st.floats(0, 50))
 def test_solutions_stay_in_the_hull_and_above_the_pointwise_minimum(seed, beta, multiplier):
     criterion, hull = problem(seed, beta, multiplier, n=40)
-    solution = minimise(criterion, hull, np.zeros(len(hull.values)), 1e-6)
+    solution = minimise(criterion, np.zeros(len(hull.values)), hull, 1e-6)
     assert np.abs(solution.weights).sum() <= 1 + 1e-9
     by_grid = criterion.mass @ criterion.terms(np.linspace(-1, 1, 2001)[:, None]).min(axis=0) - criterion.allowance
     assert criterion.pointwise_minimum() <= min(by_grid, solution.value) + 1e-12

@@ -40,7 +40,7 @@ class BiasedStudy:
         return Criterion(contrasts[0], MULTIPLIER * contrasts[1], 0.0, BETA, self.mass)
 
     def solve(self, criterion, start):
-        return minimise(criterion, self.hull, start, 1e-9)
+        return minimise(criterion, start, self.hull, 1e-9)
 
     def score_equation(self, endpoint, nuisance, direction):
         clever = (2 * self.treated - 1) / own_arm(nuisance.chance, self.treated)

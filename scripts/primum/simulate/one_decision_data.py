@@ -66,7 +66,7 @@ def simulate(scenario: Scenario, n: int, seed: int) -> pd.DataFrame:
     treated = rng.binomial(1, patients.propensity, n)
 
     def under_treatment_given(arms: Arms) -> Floats:
-        return np.where(treated, arms[1], arms[0])
+        return np.asarray(np.where(treated, arms[1], arms[0]))
 
     return patients.covariates.assign(
         treated=treated,

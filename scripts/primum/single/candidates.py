@@ -55,6 +55,13 @@ class Candidates:
         """The first level at which the row has run its course."""
         return int(np.argmax(self.positions >= self.positions[-1]))
 
+    def nearest_unconstrained(self, levels: Ints) -> int:
+        """Which of these levels is closest to the solution at λ = 0, in treated share."""
+        unconstrained = np.searchsorted(self.positions, len(self.path.cells))
+        if self.positions[-1] == len(self.knots) - 1 and (self.sample_scores[len(self.path.cells)] > 0).all():
+            return len(levels) - 1
+        return int(np.abs(levels - unconstrained).argmin())
+
     def multiplier(self, level: int) -> float:
         """λ at a level. Beyond the path's ends, a threshold on ψ moves instead."""
         cells = self.path.cells

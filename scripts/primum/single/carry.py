@@ -58,8 +58,7 @@ class Refitted:
             top = self.carried(ledger, study, passed[max(stop - SMALLEST_BLOCK, 0) : stop])
             if len(top):
                 safer = passed[passed <= top[-1]]
-                # The models' own boundary between benefit and none is often the best place to stop.
-                natural = safer[np.abs(self.refit.positions[safer] - len(self.refit.path.cells)).argmin()]
+                natural = safer[self.refit.nearest_unconstrained(safer)]
                 levels = self.carried(ledger, study, np.union1d(thinned(safer, count), natural))
                 distinct = np.append(np.diff(self.refit.positions[levels]) > 0, True)
                 return np.asarray(levels[distinct])
@@ -80,6 +79,8 @@ def choose_winner(options: Sequence[Refitted], ledger: Ledger, study: Study, pas
         return None
     gain = Means.joined([option.means(ledger, [GAIN], levels)[0] for option, levels in finalists])
     covariance = ledger.gain_covariance(np.vstack([option.family.held_out(levels) for option, levels in finalists]))
-    choice = choose(gain, covariance, study.confidence)
+    # The models' own boundary between benefit and none is the best guess, unless the held-out rows object.
+    option, levels = finalists[-1]
+    choice = choose(gain, covariance, study.confidence, option.refit.nearest_unconstrained(levels) - len(levels))
     option, level = [(option, level) for option, levels in finalists for level in levels][choice.index]
     return Winner(option, int(level), choice)

@@ -102,4 +102,4 @@ def pursue(pool: Atoms, x: Floats, targets: Floats, mass: Floats) -> tuple[Atoms
         if path.size:
             explained = product @ path
             row[:] = path[:, np.argmax(explained >= explained[-1] - FAITHFUL)] / norm
-    return pool.only(coefficients.any(axis=0)), targets - coefficients @ values / np.sqrt(mass)
+    return pool.only(np.abs(coefficients).sum(axis=0) > 0), targets - coefficients @ values / np.sqrt(mass)

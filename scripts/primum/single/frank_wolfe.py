@@ -42,7 +42,7 @@ class Solution:
     steps: int
 
 
-def minimise(criterion: Criterion, hull: Hull, start: Floats, tolerance: float) -> Solution:
+def minimise(criterion: Criterion, start: Floats, hull: Hull, tolerance: float) -> Solution:
     """Step from the weights `start` until the Frank–Wolfe gap is within `tolerance`."""
     weights, score = start, start @ hull.values
     value, root = criterion.value(score), hull.quadratic_root

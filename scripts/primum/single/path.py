@@ -7,7 +7,7 @@ import numpy as np
 
 from primum.arrays import Floats
 from primum.single.criterion import Criterion
-from primum.single.frank_wolfe import Hull, Solution, minimise
+from primum.single.frank_wolfe import Hull, minimise
 from primum.single.limits import Direction, choose_direction
 from primum.single.link import link
 from primum.single.targeting import alternate
@@ -92,12 +92,8 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
         scale = 1.0 if smooth else 1 / max(1.0, 1.5 * float(reach))
         criterion_of = partial(cell_criterion, direction, multiplier, scale, beta, hull.mass)
         criterion, rounds = criterion_of(contrasts), 0
-        size = hull.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2
-        tolerance = max(size * (SMOOTH_TOLERANCE if smooth else DECISION_TOLERANCE), 1e-10)
-
-        def solve(criterion: Criterion, start: Floats, tolerance: float = tolerance) -> Solution:
-            return minimise(criterion, hull, start, tolerance)
-
+        tolerance = tolerance_for(criterion, smooth=smooth)
+        solve = partial(minimise, hull=hull, tolerance=tolerance)
         solution = solve(criterion, start)
         start = solution.weights
         if study.targeting == "alternating":
@@ -135,3 +131,8 @@ def cell_criterion(
     return Criterion(
         scale * contrasts[0], price * direction.cost(contrasts[1:]), price * direction.allowance, beta, mass
     )
+
+
+def tolerance_for(criterion: Criterion, *, smooth: bool) -> float:
+    size = float(criterion.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2)
+    return max(size * (SMOOTH_TOLERANCE if smooth else DECISION_TOLERANCE), 1e-10)

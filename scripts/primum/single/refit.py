@@ -75,7 +75,7 @@ def refit(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selectio
 
 
 def comparators(decision: Refitted, population: Population, ledger: Ledger, study: Study) -> dict[str, Any]:
-    natural = np.abs(decision.refit.positions - len(decision.refit.path.cells)).argmin()
+    natural = decision.family.levels[decision.refit.nearest_unconstrained(decision.family.levels)]
     effects = {
         "unconstrained": ledger.effects(decision.family.unconstrained(), decision.family.instability[natural]),
         "treat_all": ledger.effects(population.overlaps.astype(float)),

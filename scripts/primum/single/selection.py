@@ -63,7 +63,7 @@ def select(
 ) -> Selection:
     population, ledger = population_of(cohort, study, fits[0].overlap), pooled_ledger(cohort, fits)
     rows = {task: tuple(fold[task] for fold in solved) for task in sorted(solved[0])}
-    passed = {}
+    passed: dict[str, Ints] = {}
     for tasks in ([DECISION], [task for task in rows if task != DECISION]):
         levels = walk([Family(rows[task], fits, population) for task in tasks], ledger, study)
         passed |= dict.fromkeys(tasks, levels)

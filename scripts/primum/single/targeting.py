@@ -68,5 +68,6 @@ def alternate(
         if change <= gamma or len(iterates) > max_iter:
             return solution, targeted, len(iterates) - 1
         solution = solve(criterion_of(np.array([nuisance.contrast for nuisance in targeted])), solution.weights)
-        change = np.sqrt(plain.mass @ (solution.score - iterates[-1]) ** 2 / (plain.mass @ solution.score**2 + 1e-300))
+        moved, size = plain.mass @ (solution.score - iterates[-1]) ** 2, plain.mass @ solution.score**2
+        change = float(np.sqrt(moved / (size + 1e-300)))
         iterates.append(solution.score)

@@ -110,7 +110,8 @@ def questions_for(shaper: Shaper) -> list[tuple[int, float]]:
     centred /= np.abs(centred).sum(axis=1, keepdims=True) + 1e-300
     questions, relevance = [], []
     for feature, notches in enumerate(shaper.thresholds):
-        spots = np.unique(np.linspace(0, len(notches), QUESTIONS_PER_FEATURE + 2)[1:-1].astype(int)) if notches else []
+        spots = sorted({len(notches) * k // (QUESTIONS_PER_FEATURE + 1) for k in range(1, QUESTIONS_PER_FEATURE + 1)})
+        spots = spots[: len(notches)]
         questions.append([(feature, notches[spot]) for spot in spots])
         contrasts = [np.abs(centred @ (shaper.x[:, feature] > notches[spot])).sum() for spot in spots]
         relevance.append(max(contrasts, default=0.0))
