@@ -59,7 +59,7 @@ def check_overlap(unsupported: float, propensity: Floats | None = None) -> Check
     text = "Every kind of patient could get either treatment."
     if unsupported:
         text = (
-            f"Of the patients, {percent(unsupported)} are too unusual to advise on, or of a kind who only ever had "
+            f"Some patients ({percent(unsupported)}) are too unusual to advise on, or of a kind who only ever had "
             "one treatment. They get no recommendation: keep current care."
         )
     if lopsided > NOTABLE_GAP:

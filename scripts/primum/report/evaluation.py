@@ -10,13 +10,13 @@ from primum.report.diagnostics import BALANCED
 from primum.report.groups import guarded_share
 from primum.report.headline import Headline, Terms
 from primum.report.page import Page
-from primum.report.words import number
+from primum.report.words import joined, number
 
-MOST_SHIFTS = 20
+MOST_SHIFTS = 15
 VERDICTS = {
     "confirmed": ("go", "The rule holds up in these patients"),
     "no_demonstrated_benefit": ("hold", "These data do not confirm the rule's gain"),
-    "limits_not_shown": ("doubt", "These data do not confirm that the rule keeps its limits"),
+    "limits_not_shown": ("doubt", "The rule may not keep its limits here"),
     "treats_no_one": ("hold", "No evidence to change current care"),
 }
 
@@ -36,13 +36,20 @@ def page_of(summary: Mapping[str, Any]) -> Page:
     sizes = summary["learned_on"]["patients"], summary["rows"]["used"]
     shifts = [shift_of(row, sizes) for row in rows]
     differences = {shift.label: shift.difference for shift in shifts[:MOST_SHIFTS]}
+    headline = Headline(*VERDICTS[summary["verdict"]], summary["message"])
+    risks = summary["policies"]["recommended"]["added_risk"]
+    if over := [name for name, cap in summary["caps"].items() if risks[name]["estimate"] > cap]:
+        reason = f"In these patients its estimated added risk is above the cap on {joined(over)}."
+        headline = Headline("doubt", "The rule appears to do too much harm here", reason)
+    apart = (row["input"] for row in rows if abs(row["standardised_difference"]) > BALANCED)
     facts = {
         "summary": summary,
         "terms": Terms.of(summary),
-        "headline": Headline(*VERDICTS[summary["verdict"]], summary["message"]),
+        "headline": headline,
+        "over": over,
         "randomised": summary["randomised"],
         "shifts": shifts[:MOST_SHIFTS],
-        "apart": [shift.label for shift in shifts if abs(shift.difference) > BALANCED],
+        "apart": list(dict.fromkeys(apart)),
     }
     plot = [panel("populations", "How the two populations differ", draw_shifts, differences)] if shifts else []
     return Page("evaluation.html", facts, {"populations": plot})

@@ -77,7 +77,7 @@ def headline_of(summary: Mapping[str, Any], terms: Terms, delivered: bool) -> He
 def advice(share: float) -> str:
     if share > 0.99:
         return "Treat everyone like the patients studied" if share > 1 - 1e-9 else "Treat nearly everyone"
-    return f"Treat the patients whom the rule selects: {percent(share)} of all"
+    return f"Treat the {percent(share) if share >= 0.01 else 'few'} whom the rule selects"
 
 
 def candidate_of(entry: Mapping[str, Any], passed: bool) -> Candidate:
