@@ -54,11 +54,9 @@ def main() -> None:
         criteria = [
             cell_criterion(direction, c.multiplier, c.scale, beta, hull.mass, training.contrasts) for c in path.cells
         ]
-        unfinished = sum(not textbook(c, hull, tolerance_for(c, smooth=smooth)) for c in criteria)
+        unfinished = sum(not textbook(c, hull, tolerance_for(c)) for c in criteria)
         theirs = time.process_time() - start
-        print(
-            f"| {name} | {1e3 * ours:.1f} | {1e3 * theirs:.0f} | {theirs / ours:.0f} | {unfinished} of {len(criteria)} |"
-        )
+        print(f"| {name} | {1e3 * ours:.1f} | {1e3 * theirs:.0f} | {theirs / ours:.0f} | {unfinished} |")
 
 
 if __name__ == "__main__":

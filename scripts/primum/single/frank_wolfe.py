@@ -13,6 +13,7 @@ from primum.arrays import Bools, Floats
 from primum.single.criterion import Criterion
 
 MOST_STEPS = 200
+ROUNDING = 1e-15  # the last steps close the gap while lowering L by less than this
 STEPS_PER_GRAM = 3  # a stale Gram matrix still points downhill, and costs nothing
 
 
@@ -59,7 +60,8 @@ def minimise(criterion: Criterion, start: Floats, hull: Hull, tolerance: float) 
         direction = reweigh(root, gradient, weights, active) - weights
         change = direction @ hull.values
         for length in 0.5 ** np.arange(30):
-            if (lowered := criterion.value(score + length * change)) <= value + length * (gradient @ direction) / 4:
+            lowered = criterion.value(score + length * change)
+            if lowered <= value + length * (gradient @ direction) / 4 + ROUNDING:
                 break
         else:
             break  # rounding error has the last word; the gap says how close we came

@@ -17,8 +17,7 @@ from primum.study import Study
 SWITCH_LEVELS = (0.2, 0.4, 0.6, 0.75, 0.9, 0.99)  # share of patients whose decision has turned, at each λ
 SMOOTH_LEVELS = (0.15, 0.4, 0.8, 1.6, 5.0)  # λΔν/4 for the typical patient
 WELL_WITHIN = 0.4  # of the way from the least possible cost to the allowance
-DECISION_TOLERANCE = 1e-6  # of the mean square of the pointwise solution
-SMOOTH_TOLERANCE = 1e-3
+TOLERANCE = 1e-6  # of the mean square of the pointwise solution
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
         scale = 1.0 if smooth else 1 / max(1.0, 1.5 * float(reach))
         criterion_of = partial(cell_criterion, direction, multiplier, scale, beta, hull.mass)
         criterion, rounds = criterion_of(contrasts), 0
-        tolerance = tolerance_for(criterion, smooth=smooth)
+        tolerance = tolerance_for(criterion)
         solve = partial(minimise, hull=hull, tolerance=tolerance)
         solution = solve(criterion, start)
         start = solution.weights
@@ -133,6 +132,6 @@ def cell_criterion(
     )
 
 
-def tolerance_for(criterion: Criterion, *, smooth: bool) -> float:
+def tolerance_for(criterion: Criterion) -> float:
     size = float(criterion.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2)
-    return max(size * (SMOOTH_TOLERANCE if smooth else DECISION_TOLERANCE), 1e-10)
+    return max(size * TOLERANCE, 1e-10)
