@@ -7,7 +7,9 @@ python benchmarks/smart_learning.py capped --patients 2000 --data blanks
 
 import argparse
 import time
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,16 @@ from primum.simulate.two_decisions import SCENARIOS, Population
 from primum.simulate.two_decisions_data import KINDS
 
 
-def one_trial(population: Population, frame: pd.DataFrame, study: dict[str, Any]) -> dict[str, float]:
+@cache
+def population_of(name: str) -> Population:
+    return Population(SCENARIOS[name], 20_000)
+
+
+def one_trial(name: str, kind: str, patients: int, seed: int) -> dict[str, float]:
+    population = population_of(name)
+    frame, study = KINDS[kind](population.scenario, patients, seed)
+    # With no cap the rule is judged whatever its verdict, as in the poster.
+    study |= {"seed": seed, "require_benefit": bool(population.scenario.harms)}
     start = time.process_time()
     result = primum.learn(frame, study)
     seconds = time.process_time() - start
@@ -45,17 +56,14 @@ def main() -> None:
     parser.add_argument("--patients", type=int, default=500)
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--first-seed", type=int, default=10_001)
-    parser.add_argument("--data", choices=KINDS, default="plain")
+    parser.add_argument("--data", nargs="+", choices=KINDS, default=["plain"])
+    parser.add_argument("--cores", type=int, default=2)
     args = parser.parse_args()
-    for name in args.scenarios:
-        scenario, rows = SCENARIOS[name], []
-        population = Population(scenario)
-        for seed in range(args.first_seed, args.first_seed + args.trials):
-            frame, study = KINDS[args.data](scenario, args.patients, seed)
-            # With no cap the rule is judged whatever its verdict, as in the poster.
-            rows.append(one_trial(population, frame, study | {"seed": seed, "require_benefit": bool(scenario.harms)}))
-        means = pd.DataFrame(rows).mean()
-        print(f"{name:18}{args.data:13}", *(f"{key} {value:.3f} " for key, value in means.items()), flush=True)
+    seeds = range(args.first_seed, args.first_seed + args.trials)
+    with ProcessPoolExecutor(args.cores) as pool:
+        for name, kind in product(args.scenarios, args.data):
+            means = pd.DataFrame(pool.map(partial(one_trial, name, kind, args.patients), seeds)).mean()
+            print(f"{name:18}{kind:13}", *(f"{key} {value:.3f} " for key, value in means.items()), flush=True)
 
 
 if __name__ == "__main__":

@@ -82,6 +82,7 @@ def test_a_study_cannot_run_code(code, tmp_path):
         (study_with(effect_modifiers=["log(craving2)"]), "a logarithm needs positive values"),
         (study_with(effect_modifiers=["I(site**2)"]), "does not hold numbers"),
         (study_with(effect_modifiers=["I(age > 200)"]), "is constant among the 300 patients"),
+        (study_with(effect_modifiers=["I(age > 69.7)"]), "or nearly so"),
         (study_with(effect_modifiers=["*".join(["age"] * 30)]), "crosses more than"),
         (study_with(effect_modifiers=["site*sex*age*heavy1*craving1*a1"]), "List fewer in `effect_modifiers`"),
         (study_with(("craving2 > 1", "never")), "recorded before this decision"),

@@ -11,6 +11,7 @@ from primum.errors import StudyError
 from primum.smart.syntax import parse_terms
 from primum.smart.terms import History, Term, expand, label_of, term_values
 
+FEWEST_DIFFERENT = 5  # patients; an effect that rests on fewer has no honest standard error
 ALIASED = 1e-10  # the share of a term's variance that the earlier terms must leave unexplained
 
 
@@ -51,7 +52,8 @@ def build_basis(
             raise StudyError(f"{label_of(term)} does not exist for every patient; a logarithm needs positive values.")
 
     centre, scale = values.mean(axis=0), values.std(axis=0)
-    values = (values - centre) / np.where(np.ptp(values, axis=0) > 0, scale, np.inf)
+    varies = (values != np.median(values, axis=0)).sum(axis=0) >= FEWEST_DIFFERENT
+    values = (values - centre) / np.where(varies, scale, np.inf)
     kept = independent_columns(values.T @ values / len(values))
     z = np.zeros((len(randomised), len(kept) + 1))
     z[randomised, 0], z[randomised, 1:] = 1, values[:, kept]

@@ -50,7 +50,7 @@ def term_faults(cohort: Cohort, study: Study, index: int) -> list[str]:
         basis = basis_of(cohort, study, index, for_rule=key == "rule_inputs")
         found += [
             f"Stage {index + 1}, `{key}`: {entry!r} is constant among the {patients:,} patients randomised at this "
-            "stage, or says nothing that the entries before it do not. Remove it."
+            "stage, or nearly so, or says nothing that the entries before it do not. Remove it."
             for entry in (basis.dropped if named is not None else ())
         ]
         if len(basis.terms) * PATIENTS_FOR_A_TERM > patients:

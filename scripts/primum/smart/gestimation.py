@@ -38,10 +38,10 @@ def solve_stage(stage: TrialStage, working: Working, y: Floats, weight: Floats) 
     sensitivity = instruments @ inverse
     coefficients = (weight * (y - working.mean)) @ sensitivity / len(y)
     residual = y - working.mean - design @ coefficients
-    patients = int(np.count_nonzero(weight * stage.randomised))
-    # Fitted residuals are too small, by the share of the patients that the coefficients use up.
-    residual *= np.sqrt(patients / max(patients - len(coefficients), 1))
-    return Estimate(coefficients, sensitivity * residual[:, None]), sensitivity
+    # A patient pulls the fit towards their own outcome, most of all in a rare level (the HC2 correction).
+    leverage = weight * np.einsum("ij,ij->i", sensitivity, design) / len(y)
+    influence = sensitivity * (residual / np.sqrt(1 - np.minimum(leverage, 0.9)))[:, None]
+    return Estimate(coefficients, influence - weight @ influence / len(y)), sensitivity
 
 
 def g_estimate(trial: Trial, working: tuple[Working, Working], y: Floats, rows: Bools) -> tuple[Estimate, Estimate]:

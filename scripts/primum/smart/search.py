@@ -10,7 +10,7 @@ from primum.smart.hinge import Hinge, best_threshold
 from primum.smart.problem import Problem, Rules
 
 MOST_ROUNDS = 6
-RESTARTS, POPULATION, GENERATIONS = 4, 60, 60
+RESTARTS, POPULATION, GENERATIONS = 6, 60, 60
 MSM_DRAWS = 2000
 MSM_MOST_INPUTS = 8  # in both rules together
 
