@@ -60,6 +60,15 @@ def test_the_design_has_its_counts_and_the_rules_their_digits(report):
         assert rule["text"].removeprefix("Treat").removesuffix(".") in prose(folder)
 
 
+def test_a_long_rule_becomes_a_table_of_points(tmp_path):
+    cohort, study, result = analysed("alcohol")
+    points = {"age": -0.25, "[sex is F]": 2.0, "craving1": 1.0, "heavy1": 0.5, "craving1 × heavy1": 0.125}
+    first, *later = result.evidence.rules
+    rules = replace(first, coefficients=points, threshold=-1.5), *later
+    write_report(cohort, study, replace(result, evidence=replace(result.evidence, rules=rules)), tmp_path)
+    assert "above −1.5; otherwise placebo. For each unit of age−0.25 If sex is F+2 For" in prose(tmp_path)
+
+
 def test_every_row_is_accounted_for(report):
     assert "Rows read1,500 Left out: outside the subset−30 Patients used1,470" in prose(report("awkward")[0])
 

@@ -136,7 +136,9 @@ def draw_forest(
     if limit is not None:
         mark_limit(axes, limit, f"Cap: {exact(limit)}")
     several, long = len(series) > 1, max(map(len, rows)) > 26
-    list_rows(axes, list(rows), each=0.56 if several else 0.48 if long else 0.27, besides=1 + 0.4 * several, lines=3)
+    list_rows(
+        axes, list(rows), each=0.56 if several else 0.36 if long else 0.27, besides=1 + 0.4 * several, lines=2 + several
+    )
     axes.locator_params(axis="x", nbins=5)
     label(axes, title=title)
     axes.set_xlabel(fitted(axis, 36))

@@ -18,7 +18,7 @@ def number(value: float, digits: int = 3) -> str:
 
 def exact(value: float) -> str:
     """A setting or a cut point, with no padding."""
-    return f"{value + 0.0:,.10g}".replace("-", "−")
+    return f"{value + 0.0:,.15g}".replace("-", "−")
 
 
 def count(value: float) -> str:
