@@ -20,6 +20,7 @@ from primum.workflow.run import PLAN_VARIABLE, Run
 RUN = Run(workflow, example=Path(workflow.basedir, "config", "ivf.yaml"))
 PLAN = RUN.plan
 LAUNCH = RUN.launcher
+# Not among `params`, which Snakemake compares: a new cap makes a new plan, and must not rerun the fits.
 STEP = [*LAUNCH, "primum.workflow.steps", PLAN.file]
 DATA_MB = data_mb(PLAN.source.data)
 IS_SMALL = DATA_MB < SMALL_DATA_MB

@@ -8,6 +8,8 @@ import argparse
 import multiprocessing
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +23,7 @@ from workloads import ROOT, Case, Cost, call_cost, command_cost, evaluating, lea
 
 SMALL, LARGE, HUGE = Case(3000), Case(100_000), Case(1_000_000, width=20)
 SMART = Case(500, "alcohol")
+PATH_ROW = "path against textbook Frank-Wolfe"  # has a table of its own
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -138,21 +141,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*", default=[""], help="run only the rows that contain one of these")
     words = parser.parse_args().words
-    chosen = [name for name in ROWS if any(word in name for word in words)]
+    chosen = [name for name in (*ROWS, PATH_ROW) if any(word in name for word in words)]
     if not chosen:
-        parser.error("no row matches. The rows are:\n" + "\n".join(ROWS))
+        parser.error("no row matches. The rows are:\n" + "\n".join((*ROWS, PATH_ROW)))
     # For the peer too: threads that wait would count as CPU time.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     costs = {}
     print("| Work | Wall s | CPU s | Peak MB |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        for name in chosen:
+        for name in filter(ROWS.__contains__, chosen):
             cost = costs[name] = ROWS[name]()
             print(f"| {name} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.peak_mb:,.0f} |", flush=True)
     print("\n| Work | Against | Measure | Target | Measured | Met |\n|---|---|---|--:|--:|---|")
     for target in TARGETS:
         if {target.row, target.over or target.row} <= costs.keys():
             print(target.line(costs))
+    if PATH_ROW in chosen:
+        print(flush=True)
+        subprocess.run([sys.executable, Path(__file__).with_name("path_speed.py")], check=True)
 
 
 if __name__ == "__main__":

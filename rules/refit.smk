@@ -15,7 +15,7 @@ rule refit:
         "../envs/primum.yaml"
     threads: 1
     resources:
-        mem_mb=scaled(1000, 4),
+        mem_mb=scaled(1000, 8),
         runtime=scaled(15, 0.02),
     message:
         "Refitting on all patients"

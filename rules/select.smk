@@ -15,7 +15,7 @@ rule select:
         "../envs/primum.yaml"
     threads: 1
     resources:
-        mem_mb=scaled(1000, 4),
+        mem_mb=scaled(1000, 6),
         runtime=scaled(10, 0.01),
     message:
         "Choosing and certifying on the held-out folds"

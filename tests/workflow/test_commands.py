@@ -95,6 +95,7 @@ def test_check_and_init_reach_their_functions(again, monkeypatch, capsys):
 
 def test_evaluate_gives_the_same_summary_from_the_command_and_from_python(again, monkeypatch):
     monkeypatch.chdir(again.folder)
+    pd.read_csv(ROOT / "data" / "ivf.csv")[1000:].to_csv(again.data, index=False)
     main(["evaluate", str(again.output / "policy.json"), str(again.study)])
     summary = primum.evaluate(primum.load_policy(again.output / "policy.json"), pd.read_csv(again.data), again.settings)
     assert json.loads((again.output / "evaluation" / "summary.json").read_text()) == summary

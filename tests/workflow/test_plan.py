@@ -9,8 +9,8 @@ from running import Workspace
 from primum.design import design_of
 from primum.intake.clean import clean
 from primum.intake.study_file import parse_study_file
-from primum.study import Learner, Learners, Study
-from primum.workflow.plan import AFTER_CLEANING, code_digest, make_plan
+from primum.study import Study
+from primum.workflow.plan import AFTER_CLEANING, make_plan
 from primum.workflow.resources import scaled
 
 SETTINGS = {field.name for field in dataclasses.fields(Study)}
@@ -67,15 +67,6 @@ def test_every_setting_renews_the_result(source_of):
 
 def test_the_way_a_file_is_read_renews_the_cohort(source_of):
     assert make_plan(source_of("ivf"), []).keys.cohort != make_plan(source_of("ivf", decimal=","), []).keys.cohort
-
-
-def test_editing_the_users_own_estimator_counts_as_changed_code(source_of, tmp_path, monkeypatch):
-    (tmp_path / "own_models.py").write_text("# first\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    study = dataclasses.replace(source_of("ivf").study, learners=Learners(outcome=(Learner(estimator="own_models.A"),)))
-    before = code_digest(study)
-    (tmp_path / "own_models.py").write_text("# second\n")
-    assert code_digest(study) != before
 
 
 def test_resources_follow_the_input_and_double_on_a_retry():

@@ -95,6 +95,18 @@ def test_a_killed_run_resumes_to_the_same_bytes_on_other_cores_in_another_folder
     assert fits.items() <= fresh.stamps("nuisance/*/fold_*").items()
 
 
+def test_an_interrupted_run_stops_without_a_traceback(fresh):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "process_group": 0}
+    # A suite that runs in the background would hand down its deafness to Ctrl-C.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(fresh.command(), cwd=fresh.folder, **options) as process:
+        wait_for(fresh, "logs/nuisance/*.log", process)
+        os.killpg(process.pid, signal.SIGINT)
+        shown = process.communicate()[0]
+    assert process.returncode != 0
+    assert "The same command resumes" in shown and "Traceback" not in shown
+
+
 def test_a_second_run_is_refused_while_the_first_is_alive(finished, again):
     (again.output / "logs" / "deliver.log").unlink()
     with subprocess.Popen(again.command("--forcerun", "deliver"), cwd=again.folder) as first:

@@ -38,6 +38,9 @@ class Console:
         if record.levelno >= logging.ERROR and not self.explained and (cause := self.explain(text)):
             print(cause, file=sys.stderr, flush=True)
             self.explained = True
+        if text.startswith("Terminating processes on user request"):
+            self.explained = True  # the errors of the interrupted jobs say nothing more
+            self.say("Stopping. The same command resumes the run.")
         if text.startswith("Nothing to be done"):
             self.say("Nothing to be done: the results are up to date.")
             self.up_to_date()

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from primum.errors import StudyError
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
-MENDABLE = (StudyError, OSError, MemoryError)
+MENDABLE = (StudyError, OSError, MemoryError, KeyboardInterrupt)
 
 
 def describe_fault(fault: BaseException) -> str:
+    if isinstance(fault, KeyboardInterrupt):
+        return "Stopped."
     if isinstance(fault, MemoryError):
         return "Primum ran out of memory. Give it more, or run on fewer cores; finished steps are kept."
     if isinstance(fault, OSError) and fault.errno in FULL_DISK:

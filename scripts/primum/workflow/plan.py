@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 from primum.design import design_of
@@ -75,7 +74,7 @@ def make_plan(source: StudyFile, software: list[str]) -> Plan:
         return hashlib.sha256(repr((earlier, values)).encode()).hexdigest()[:KEY_LENGTH]
 
     # The suffix decides how the same bytes are read.
-    origin = data_digest, source.data.suffixes, source.options, software, code_digest(study)
+    origin = data_digest, source.data.suffixes, source.options, software, code_digest()
     cohort = key(origin, (name for name in every_setting if name not in AFTER_CLEANING))
     fit = key(cohort, design.FIT_SETTINGS)
     solve = key(fit, design.SOLVE_SETTINGS)
@@ -92,15 +91,8 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def code_digest(study: Study) -> str:
-    """Of the package's files, the versions of the libraries that compute, and the user's own estimators."""
-    own = [path for path in PACKAGE.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
-    learners = study.learners.outcome + study.learners.adverse_event + study.learners.propensity
-    homes = {learner.estimator.partition(".")[0] for learner in learners if "." in learner.estimator}
-    for spec in filter(None, map(find_spec, sorted(homes - {"sklearn", "lightgbm"}))):
-        folders = spec.submodule_search_locations
-        own += (
-            [path for folder in folders for path in Path(folder).rglob("*.py")] if folders else [Path(str(spec.origin))]
-        )
-    parts = sorted(map(file_digest, own)) + [version(library) for library in LIBRARIES]
+def code_digest() -> str:
+    """Of the package's files, and of the versions of the libraries that compute."""
+    files = [path for path in PACKAGE.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    parts = [*sorted(map(file_digest, files)), *map(version, LIBRARIES)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()

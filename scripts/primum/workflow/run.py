@@ -52,7 +52,7 @@ class Run:
 
     def finish(self) -> None:
         wanted = {job.rule.name for job in self.workflow.dag.jobs}
-        if not self.is_dry and wanted >= {"report", "deliver"}:
+        if wanted >= {"report", "deliver"}:
             folder.tidy(self.output, self.plan)
             report = self.output / "report.html"
             print(f"\n{Path(self.plan.closing_line).read_text(encoding='utf-8')}")
