@@ -17,8 +17,9 @@ from primum.smart.values import Evaluator, Regime
 from primum.study import Study
 
 MOST_EXTRA_SHARE = 0.03
-# Only an endpoint's own noise makes its folds covary, and a harm shares the shaping of a rule with the outcome.
-HARMS_OWN_NOISE = 0.5
+# The folds' covariance, as a multiple of the variance that chance in the rule gives the scores. Both leave a margin
+# over what simulations show. Only an endpoint's own noise counts, and a harm shapes a rule less than the outcome does.
+GAIN_COVARIANCE, HARM_COVARIANCE = 1.5, 0.5
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def held_out_scores(trial: Trial, score: Callable[[Regime], Floats], regimes: Se
         return Scores(by_fold[0], np.zeros(by_fold[0].shape[1]))
     centre = np.mean(by_fold, axis=0)
     spread = np.sum([mean_of(values - centre, trial.sampling).variance for values in by_fold], axis=0)
-    return Scores(held_out(by_fold, trial.fold), spread / np.sqrt(len(by_fold) - 1))
+    return Scores(held_out(by_fold, trial.fold), GAIN_COVARIANCE * spread / np.sqrt(len(by_fold) - 1))
 
 
 def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
@@ -64,7 +65,7 @@ def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
     outcome = trial.endpoints[:, 0]
     step[0] *= np.nanmin(outcome) - np.nanmax(outcome) if two_valued(outcome) else 0
     step[-1] = 0
-    own_noise = np.append(1, np.full(len(step) - 1, HARMS_OWN_NOISE))
+    own_noise = np.append(1, np.full(len(step) - 1, HARM_COVARIANCE / GAIN_COVARIANCE))
     means = replace(scores, instability=own_noise * scores.instability).means(trial)
     return means.with_unseen_events(step * scores.values[:, -1].any())
 
