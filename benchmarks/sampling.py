@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 import primum
 from primum.simulate.one_decision import SCENARIOS, Population, simulate
@@ -25,7 +25,7 @@ def blanks(seed: int) -> Data:
     """Treated patients who stand to gain, or to be harmed, are the likeliest to have that endpoint missing."""
     frame, rng = simulate(SCENARIO, PATIENTS, seed), np.random.default_rng([seed, 1])
     for name, cause in (("outcome", frame.x1 + frame.x3 - 1), ("harm", 2 * frame.x2 - 1)):
-        frame[name] = frame[name].mask(rng.random(PATIENTS) < expit(-1.3 + 2 * frame.treated * cause))
+        frame[name] = frame[name].mask(rng.random(PATIENTS) < special.expit(-1.3 + 2 * frame.treated * cause))
     return frame, {}
 
 
