@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtr
 
 from primum.arrays import Floats
 from primum.cohort import Cohort
@@ -18,6 +19,8 @@ from primum.intervals import Means
 from primum.origin import Origin, moments_of
 from primum.study import Study
 from primum.summary import heading, policy_entry
+
+COINCIDENCE = 1e-5
 
 
 def evaluate(policy: Policy, frame: pd.DataFrame, study: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,7 +35,8 @@ def evaluate_study(policy: Policy, frame: pd.DataFrame, study: Study) -> dict[st
     cohort = clean(frame, study)
     refuse_mismatch(policy.origin, cohort, study)
     patients = frame.iloc[cohort.rows]
-    decisions = policy.predict(patients)
+    decisions, populations = policy.predict(patients), compare_populations(policy, patients, cohort.sampling.weight)
+    refuse_same_patients(policy.origin, cohort, populations)
     with one_thread():
         effects, unassessed = design_of(study).assess(cohort, study, decisions)
     policies = {name: policy_entry(means, study) for name, means in effects.items()}
@@ -50,23 +54,30 @@ def evaluate_study(policy: Policy, frame: pd.DataFrame, study: Study) -> dict[st
         "randomised": all(decision.probability is not None for decision in cohort.decisions),
         "policies": policies,
         "learned_on": {"patients": policy.origin.patients, "outcome": policy.origin.outcome},
-        "populations": compare_populations(policy, patients, cohort.sampling.weight),
+        "populations": populations,
     }
 
 
 def refuse_mismatch(origin: Origin, cohort: Cohort, study: Study) -> None:
     if len(origin.arms) != len(study.stages):
         raise StudyError(f"The policy makes {len(origin.arms)} decision(s), but the study has {len(study.stages)}.")
-    if origin.data_digest == cohort.account["data_digest"]:
-        raise StudyError(
-            "The policy was learned on these very patients, who would flatter it. "
-            "Its own summary.json has its honest estimates; evaluate it on other patients."
-        )
     for (control, treated), decision in zip(origin.arms, cohort.decisions, strict=True):
         if list(map(spelling, decision.arms)) == [spelling(treated), spelling(control)]:
             raise StudyError(f"The policy treats with {treated!r}, which this study names as control. Swap its levels.")
     if origin.outcome == study.outcome.name and origin.goal != study.goal:
         raise StudyError(f"The policy was learned to {origin.goal} {origin.outcome!r}. Give this study the same goal.")
+
+
+def refuse_same_patients(origin: Origin, cohort: Cohort, populations: list[dict[str, Any]]) -> None:
+    """Two samples of different patients do not have means that agree far more closely than chance allows."""
+    differences = np.array([row["standardised_difference"] for row in populations if row["level"] is None])
+    distance = differences @ differences / (1 / origin.patients + 1 / len(cohort))
+    too_alike = len(differences) > 0 and chdtr(len(differences), distance) < COINCIDENCE
+    if too_alike or origin.data_digest == cohort.account["data_digest"]:
+        raise StudyError(
+            "The policy was learned on these very patients, or nearly all of them, who would flatter it. "
+            "Its own summary.json has its honest estimates; evaluate it on other patients."
+        )
 
 
 def spelling(arm: str) -> str:

@@ -109,3 +109,11 @@ def mean_of(scores: Floats, sampling: Sampling) -> Means:
     estimate, errors = unit_errors(scores.reshape(len(scores), -1), sampling)
     squares = errors * errors
     return Means(estimate, squares.sum(axis=0), np.einsum("ij,ij->j", squares, errors), sampling.dof)
+
+
+def design_effect(values: Floats, sampling: Sampling) -> float:
+    """How many patients count as one, where those of a cluster are alike."""
+    if sampling.cluster is None:
+        return 1.0
+    independent = mean_of(values, Sampling(sampling.weight)).variance[0]
+    return max(1.0, float(mean_of(values, sampling).variance[0] / independent)) if independent > 0 else 1.0

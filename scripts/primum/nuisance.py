@@ -6,10 +6,14 @@ import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.cohort import Decision
+from primum.errors import StudyError
 from primum.intervals import Sampling
 from primum.learners import predict_arms, predict_mean
 from primum.scores import SMALLEST_CHANCE, Nuisance, bounded, pooled_tail
 from primum.study import Learner, Study
+
+FEWEST_IN_ARM = 10
+LEFT_TO_CHANCE = 0.15  # of the variance of treatment
 
 
 def fit_propensity(x: Floats, decision: Decision, train: Bools, sampling: Sampling, study: Study) -> Floats:
@@ -18,6 +22,22 @@ def fit_propensity(x: Floats, decision: Decision, train: Bools, sampling: Sampli
         return decision.probability
     rows = train & decision.randomised
     return bounded(predict_mean(x, decision.treated, rows, sampling, study.learners.propensity, study.seed))
+
+
+def refuse_without_overlap(column: str, treated: Floats, overlaps: Bools, propensity: Floats | None = None) -> None:
+    """Where covariates all but decide the treatment, the few patients near the border differ in them too.
+
+    `propensity` is an out-of-fold estimate. Patients without overlap count as foretold exactly.
+    """
+    too_few = min(treated[overlaps].sum(), (1 - treated[overlaps]).sum()) < FEWEST_IN_ARM and not overlaps.all()
+    if too_few or (
+        propensity is not None and np.mean(overlaps * (treated - propensity) ** 2) < LEFT_TO_CHANCE * treated.var()
+    ):
+        raise StudyError(
+            f"The covariates all but decide who got {column!r}, so there are too few like patients to compare. "
+            "Remove any covariate that only records that choice, or use `subset` to keep the patients "
+            "who could have had either arm."
+        )
 
 
 def fit_observed(x: Floats, treated: Floats, y: Floats, train: Bools, sampling: Sampling, study: Study) -> Floats:

@@ -8,9 +8,10 @@ from scipy.special import logit
 
 from primum.arrays import Bools, Floats
 from primum.boxes import Box, Condition, inside, nodes_of
-from primum.scores import SMALLEST_CHANCE, two_valued
+from primum.intervals import Sampling, design_effect
+from primum.scores import WILDEST_ODDS, two_valued
 
-MOST_ROWS = 100_000
+MOST_ROWS = 60_000
 FALSE_ALARM = 0.01
 MOST_REGIONS = 40
 THRESHOLDS_SEARCHED = 20.0  # in effect, along one number
@@ -18,7 +19,7 @@ THRESHOLDS_SEARCHED = 20.0  # in effect, along one number
 
 @dataclass(frozen=True)
 class Overlap:
-    """A patient lacks overlap inside any region, or where the log odds of treatment are extreme."""
+    """A patient lacks overlap inside any region, or where their log odds of treatment are far from the usual."""
 
     regions: tuple[Box, ...] = ()
     intercept: float = 0.0
@@ -28,7 +29,7 @@ class Overlap:
         outside = ~inside(self.regions, x).any(axis=0)
         if not self.slopes:
             return np.asarray(outside)
-        return np.asarray(outside & (np.abs(self.intercept + x @ np.array(self.slopes)) <= -logit(SMALLEST_CHANCE)))
+        return np.asarray(outside & (np.abs(self.intercept + x @ np.array(self.slopes)) <= np.log(WILDEST_ODDS)))
 
     @property
     def features(self) -> set[int]:
@@ -41,26 +42,30 @@ class Overlap:
         return replace(self, regions=regions)
 
 
-def find_overlap(x: Floats, treated: Floats) -> Overlap:
+def find_overlap(x: Floats, treated: Floats, sampling: Sampling | None = None) -> Overlap:
     """Uses covariates and treatments alone, so every fold may see it."""
     if x.shape[1] == 0:
         return Overlap()
-    step = -(-len(x) // MOST_ROWS)
-    x, treated = x[::step], treated[::step]
+    rows = np.arange(len(x))[:: -(-len(x) // MOST_ROWS)]
+    x, treated = np.asfortranarray(x[rows]), treated[rows]
+    # Where whole clusters got one arm, a one-armed box is far less of a surprise.
+    alike = 1.0 if sampling is None else design_effect(treated, sampling.take(rows))
     regions: list[Box] = []
     left = np.ones(len(x), dtype=bool)
-    for box, member in one_armed_boxes(x, treated)[:MOST_REGIONS]:
+    for box, member in one_armed_boxes(x, treated, alike)[:MOST_REGIONS]:
         rest = left & ~member
-        if not (member & left).any() or len(np.unique(treated[rest])) < 2:
+        if not (member & left).any():
             continue
+        if len(np.unique(treated[rest])) < 2:
+            return Overlap((*regions, box, ()))  # the empty box holds everyone
         # A corner where a smooth trend makes one arm rare still has overlap; a sudden void does not.
-        intercept, slopes = log_odds(x[rest], treated[rest])
+        intercept, slopes = log_odds(x[rest], treated[rest], alike)
         against = (intercept + x[member & left] @ slopes) * (1 - 2 * treated[member & left])
-        if np.logaddexp(0, against).sum() > surprise_needed(box, x):
+        if np.logaddexp(0, against).sum() > alike * surprise_needed(box, x):
             regions.append(box)
             left = rest
-    intercept, slopes = log_odds(x[left], treated[left])
-    trend = Overlap(tuple(regions), intercept, tuple(slopes.tolist()))
+    intercept, slopes = log_odds(x[left], treated[left], alike)
+    trend = Overlap(tuple(regions), intercept - float(logit(treated[left].mean())), tuple(slopes.tolist()))
     return Overlap(tuple(regions)) if trend.holds(x[left]).all() else trend
 
 
@@ -70,7 +75,7 @@ def surprise_needed(box: Box, x: Floats) -> float:
     return float(len(box) * np.log(2 * x.shape[1]) + numbers * np.log(THRESHOLDS_SEARCHED) - np.log(FALSE_ALARM))
 
 
-def one_armed_boxes(x: Floats, treated: Floats) -> list[tuple[Box, Bools]]:
+def one_armed_boxes(x: Floats, treated: Floats, alike: float) -> list[tuple[Box, Bools]]:
     """The tail of each feature that one arm never reaches, and a tree's pure nodes; simple and large first."""
     boxes: list[Box] = []
     for arm in (0, 1):
@@ -87,7 +92,7 @@ def one_armed_boxes(x: Floats, treated: Floats) -> list[tuple[Box, Bools]]:
         given = treated[member]
         if len(given) and np.ptp(given) == 0:
             usual = treated.mean() if given[0] else 1 - treated.mean()
-            if -len(given) * np.log(usual) > surprise_needed(box, x):
+            if -len(given) * np.log(usual) > alike * surprise_needed(box, x):
                 found.append((box, member))
     return sorted(found, key=lambda item: (len(item[0]), -item[1].sum()))
 
@@ -101,11 +106,11 @@ def treatment_tree(x: Floats, treated: Floats) -> Any:
     return lightgbm.train(settings | {"min_data_in_leaf": 10}, lightgbm.Dataset(x, treated), num_boost_round=3)
 
 
-def log_odds(x: Floats, treated: Floats) -> tuple[float, Floats]:
+def log_odds(x: Floats, treated: Floats, alike: float) -> tuple[float, Floats]:
     """Logistic regression of treatment, penalised more as covariates multiply so that noise cannot separate."""
     from sklearn.linear_model import LogisticRegression
 
     centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
-    model = LogisticRegression(C=3 / x.shape[1], solver="newton-cholesky").fit((x - centre) / spread, treated)
+    model = LogisticRegression(C=3 / x.shape[1] / alike, solver="newton-cholesky").fit((x - centre) / spread, treated)
     slopes = model.coef_[0] / spread
     return float(model.intercept_[0] - slopes @ centre), slopes

@@ -7,7 +7,8 @@ import numpy as np
 
 from primum.arrays import Bools, Floats, Ints
 
-SMALLEST_CHANCE = 0.01  # estimated chances of an arm, or of being observed, are kept above this
+SMALLEST_CHANCE = 0.01  # of being observed
+WILDEST_ODDS = 99.0  # times the overall odds of treatment: chances of 0.01 and 0.99 where half are treated
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ def mean_nuisance(models: Sequence[Nuisance]) -> Nuisance:
 
 
 def bounded(chance: Floats) -> Floats:
-    return np.clip(chance, SMALLEST_CHANCE, 1 - SMALLEST_CHANCE)
+    usual = float(np.clip(chance.mean(), 1e-6, 1 - 1e-6))
+    low, high = (usual * ratio / (usual * ratio + 1 - usual) for ratio in (1 / WILDEST_ODDS, WILDEST_ODDS))
+    return np.clip(chance, low, high)
 
 
 def pooled_tail(chance: Floats, among: Bools) -> Floats:
@@ -56,6 +59,11 @@ def two_valued(y: Floats) -> bool:
 
 def own_arm(values: Floats, treated: Floats) -> Floats:
     return np.where(treated == 1, values[:, 1], values[:, 0])
+
+
+def worst_surprise(residual: Floats, chance: Floats) -> Floats:
+    """How far a patient's score for gain would fall, had they fared as badly treated, or as well untreated, as any."""
+    return np.asarray(np.minimum(np.nanmin(residual) / chance[:, 1], -np.nanmax(residual) / chance[:, 0]))
 
 
 def doubly_robust(y: Floats, treated: Floats, nuisance: Nuisance) -> Floats:

@@ -44,8 +44,10 @@ def test_patients_who_cannot_be_assessed_count_as_harmed(policy):
 
 
 def test_the_patients_that_it_was_learned_on_are_refused(policy):
-    with pytest.raises(primum.StudyError, match="learned on these very patients"):
-        primum.evaluate(policy, simulate(SCENARIO, 3000, 1), STUDY)
+    frame = simulate(SCENARIO, 3000, 1)
+    for again in (frame, frame.sample(2990, random_state=1)):
+        with pytest.raises(primum.StudyError, match="learned on these very patients"):
+            primum.evaluate(policy, again, STUDY)
 
 
 def test_a_study_of_another_shape_is_refused(policy):

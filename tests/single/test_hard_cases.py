@@ -88,11 +88,55 @@ def test_patients_who_only_ever_had_one_arm_get_no_recommendation(kind, arm, tmp
     assert delivered["gain"]["estimate"] == pytest.approx(decisions.recommend.mean(), abs=0.04)
 
 
-def test_treatment_that_a_formula_decided_leaves_only_its_boundary_supported():
+@pytest.mark.parametrize("guideline", ["x1 > 0", "x1 + x2 > 0", "x1**2 + x2**2 > 1.4", "x1 > 0.5 and x2 < 0"])
+def test_treatment_that_a_guideline_decided_is_refused(guideline):
     frame = simulate(SCENARIOS["plain"], 2000, 1)
-    margin = frame.x1 + frame.x2
-    supported = learn("plain", frame.assign(treated=(margin > 0).astype(int))).policy.predict(frame).supported
-    assert not supported[margin.abs() > 1.5].any()
+    with pytest.raises(primum.StudyError, match="all but decide who got 'treated'|copies"):
+        learn("plain", frame.assign(treated=frame.eval(guideline).astype(int)))
+
+
+def test_a_stated_probability_does_not_hide_a_void():
+    frame = simulate(SCENARIOS["plain"], 2000, 1)
+    frame.loc[frame.x1 > 1.7, "treated"] = 0
+    result = learn("plain", frame, treatment={"column": "treated", "probability": 0.5})
+    assert not result.policy.predict(frame).supported[frame.x1 > 1.7].any()
+
+
+def test_neither_a_small_arm_nor_randomised_clusters_are_a_lack_of_overlap():
+    rng = np.random.default_rng(1)
+    frame = simulate(SCENARIOS["plain"], 5000, 1)
+    few = frame.assign(treated=rng.binomial(1, 0.008, 5000))
+    assert learn("plain", few).summary["unsupported_rows"] == 0
+    site = rng.integers(0, 24, 5000)
+    by_site = frame.assign(site=site, treated=site % 2, x2=rng.standard_normal(24)[site])
+    known = {"column": "treated", "probability": 0.5}
+    assert learn("plain", by_site, cluster="site", treatment=known).summary["unsupported_rows"] == 0
+
+
+def test_a_small_arm_that_happened_to_see_no_bad_outcome_shows_no_benefit():
+    rng, frame = np.random.default_rng(2), simulate(SCENARIOS["plain"], 1000, 1)
+    frame["treated"] = rng.binomial(1, 0.05, 1000)
+    frame["outcome"] = -rng.binomial(1, 0.03, 1000) * rng.integers(1, 4, 1000) * (1 - frame.treated)
+    assert (
+        learn("plain", frame, adverse_events=[{"column": "harm", "max_added_risk": 0.3}]).summary["verdict"]
+        == "no_demonstrated_benefit"
+    )
+
+
+@pytest.mark.parametrize("rule", ["flexible", "tree"])
+def test_a_cap_of_zero_admits_a_treatment_that_lowers_harm(rule):
+    rng, frame = np.random.default_rng(3), simulate(SCENARIOS["plain"], 3000, 1)
+    frame["harm"] = rng.binomial(1, 0.3 - 0.2 * frame.treated)
+    result = learn("plain", frame, adverse_events=[{"column": "harm", "max_added_risk": 0}], rule=rule)
+    assert result.summary["policies"]["recommended"]["treated_share"] > 0.75
+
+
+@pytest.mark.parametrize("rule", ["flexible", "tree"])
+@pytest.mark.parametrize("patients", [24, 40, 120])
+def test_a_tiny_study_certifies_nothing(patients, rule):
+    result = learn("trial", simulate(SCENARIOS["trial"], patients, 1), folds=2, rule=rule, require_benefit=False)
+    assert result.summary["verdict"] == "nothing_certifiable"
+    json.dumps(result.summary, allow_nan=False)
 
 
 def test_a_wild_outcome_is_refused_by_name():

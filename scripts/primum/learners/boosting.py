@@ -38,6 +38,7 @@ def fit_boosting(problem: Problem, start: Floats) -> Floats:
         "min_data_in_leaf": 10,
         "lambda_l2": 2.0,
         "max_delta_step": 4.0,
+        "feature_pre_filter": False,
         "seed": problem.seed,
     }
     offset = logit(np.clip(start, 1e-4, 1 - 1e-4)) if problem.binary else start
@@ -49,6 +50,8 @@ def fit_boosting(problem: Problem, start: Floats) -> Floats:
         init_score=problem.observed(offset),
         params=settings,
     )
+    if not any(map(data.construct().feature_num_bin, range(data.num_feature()))):
+        return start  # too few rows for any feature to be split
     halves = [data.subset(half.tolist()).construct() for half in problem.halves]
     boosters = [lightgbm.Booster(settings, half) for half in halves]
     for booster, other in zip(boosters, reversed(halves), strict=True):

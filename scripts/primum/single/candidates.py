@@ -71,7 +71,7 @@ class Candidates:
 def line_up(path: Path, training: Training) -> Candidates:
     one = np.eye(path.weights.shape[1])[:1]
     knots = np.vstack([-one, path.weights] if path.smooth else [-one, path.weights, one])
-    scores = training.atoms.combine(knots, training.x)
+    scores = path.atoms.combine(knots, training.x)
     mass = training.weight / training.weight.sum()
     if not path.smooth:
         return Candidates(path, knots, scores, decision_positions(scores, mass))

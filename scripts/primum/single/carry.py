@@ -47,9 +47,10 @@ class Refitted:
         return found
 
     def carried(self, ledger: Ledger, study: Study, levels: Ints) -> Ints:
-        """Those of the levels at which the refit treats someone, is like the folds, and is within the limits."""
+        """The levels at which the refit treats someone, is like the rules that were tested, and keeps the limits."""
         refit, folds = self.predicted(levels)
-        alike = (refit[SHARE] > 0) & (refit[SHARE] <= WIDER * folds[SHARE])
+        seen = self.family.held_out(levels) @ ledger.sampling.weight / len(ledger.sampling.weight)
+        alike = (refit[SHARE] > 0) & (refit[SHARE] <= WIDER * folds[SHARE]) & (seen >= refit[SHARE] / 2)
         return np.asarray(levels[alike & within_limits(self.means(ledger, list(limits_of(study)), levels), study)])
 
     def finalists(self, ledger: Ledger, study: Study, passed: Ints, count: int) -> Ints:

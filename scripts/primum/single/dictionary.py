@@ -12,10 +12,9 @@ from sklearn.linear_model import orthogonal_mp_gram
 from primum.arrays import Floats
 from primum.boxes import Box, nodes_of
 from primum.learners.boosting import REPRODUCIBLE
-from primum.single.atoms import Atoms, Slope
+from primum.single.atoms import Atoms
+from primum.single.slopes import candidate_slopes
 
-BENDS = ((0.3, 0.0), (0.8, -1.2), (0.8, 0.0), (0.8, 1.2))  # steepness and centre, in standard deviations
-LEADING_FEATURES = 8
 MOST_PER_EFFECT = 24
 TREES = 10
 FAITHFUL = 0.003  # of an effect's variance may be left unexplained
@@ -37,28 +36,6 @@ def choose_atoms(x: Floats, effects: Floats, mass: Floats) -> Atoms:
     # Trees on the effect itself find its steps; trees on what the slopes left find its bumps.
     boxes = candidate_boxes(x, np.vstack([targets[rough], residuals[rough]]), mass)
     return pursue(Atoms(slopes, boxes), x, targets, mass)[0]
-
-
-def candidate_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
-    """Bends along each target's direction of steepest ascent, and along its leading features."""
-    centre, spread = mass @ x, np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
-    z = (x - centre) / spread
-    gram = (z.T * mass) @ z
-    ascents = np.linalg.solve(gram + 1e-4 * np.eye(len(gram)), z.T @ (targets * mass).T).T
-    ascents[np.abs(ascents) < 0.01 * np.abs(ascents).max(axis=1, keepdims=True)] = 0
-    relevance = np.abs(ascents).sum(axis=0) + np.abs((targets * mass) @ np.minimum(z**2, 9)).sum(axis=0)
-    leading = np.argsort(-relevance, kind="stable")[:LEADING_FEATURES]
-    slopes = []
-    for direction in (*ascents, *np.eye(len(gram))[leading]):
-        if (length := np.sqrt(max(direction @ gram @ direction, 0))) > 1e-6:
-            features = np.flatnonzero(direction)
-            unit = (direction / length / spread)[features]
-            middle = float(unit @ centre[features])
-            slopes += [
-                Slope(-steepness * (middle + shift), tuple(features.tolist()), tuple((steepness * unit).tolist()))
-                for steepness, shift in BENDS
-            ]
-    return tuple(slopes)
 
 
 def candidate_boxes(x: Floats, targets: Floats, mass: Floats) -> tuple[Box, ...]:

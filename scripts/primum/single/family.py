@@ -22,6 +22,7 @@ class Family:
         self.members = [
             pair for row, fit in zip(rows, fits, strict=True) for pair in zip(row, fit.splits, strict=False)
         ]
+        self.latest: tuple[Ints, Floats] | None = None
         self.smooth = rows[0][0].path.smooth
         # The last level of a yes/no row is to treat everyone, in every fold and in the refit.
         end, count = max(row.end for row, _ in self.members), len(rows[0][0].positions)
@@ -30,19 +31,29 @@ class Family:
     @cached_property
     def held_out_scores(self) -> list[Floats]:
         inputs = self.population.inputs
-        return [split.training.atoms.combine(row.knots, inputs[split.held_out]) for row, split in self.members]
+        return [row.path.atoms.combine(row.knots, inputs[split.held_out]) for row, split in self.members]
 
     def gather(self, decisions: Sequence[Floats]) -> Floats:
         """Each member's decisions on its held-out patients, in the cohort's order and averaged over repeats."""
-        treat = np.zeros((len(self.population.supported), len(decisions[0])))
-        for decided, (_, split) in zip(decisions, self.members, strict=True):
-            treat[split.held_out] += decided.T
-        treat *= (self.population.supported / self.repeats)[:, None]
-        return treat.T
+        joined = np.hstack(decisions)
+        treat = joined.take(self.places[0], axis=1)
+        for places in self.places[1:]:
+            treat += joined.take(places, axis=1)
+        treat *= self.population.supported / self.repeats
+        return treat
+
+    @cached_property
+    def places(self) -> Ints:
+        """Repeats by patients: where each stands when all the members' held-out rows are put end to end."""
+        rows = np.concatenate([split.held_out for _, split in self.members])
+        return np.ascontiguousarray(np.argsort(rows, kind="stable").reshape(-1, self.repeats).T)
 
     def held_out(self, levels: Ints) -> Floats:
-        pairs = zip(self.members, self.held_out_scores, strict=True)
-        return self.gather([row.treat(scores, levels) for (row, _), scores in pairs])
+        """Chances of treatment, levels by patients. The last answer is kept, as it is often wanted twice."""
+        if self.latest is None or not np.array_equal(self.latest[0], levels):
+            pairs = zip(self.members, self.held_out_scores, strict=True)
+            self.latest = levels, self.gather([row.treat(scores, levels) for (row, _), scores in pairs])
+        return self.latest[1]
 
     def unconstrained(self) -> Floats:
         """Treat where ψ > 0 at λ = 0, the last knot but one."""

@@ -7,7 +7,7 @@ import numpy as np
 from primum.arrays import Bools, Floats, Ints
 from primum.cohort import Cohort
 from primum.folds import assign_folds
-from primum.overlap import Overlap
+from primum.overlap import Overlap, find_overlap
 from primum.scores import Nuisance, two_valued
 from primum.single.training import Observed, Training
 from primum.study import Study
@@ -83,27 +83,25 @@ def repeats_of(cohort: Cohort, study: Study) -> int:
 
 
 def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
-    overlap = overlap_of(cohort)
+    from primum.nuisance import refuse_without_overlap
+
+    decision = cohort.decisions[0]
+    overlap = find_overlap(decision.x, decision.treated, cohort.sampling)
     population = population_of(cohort, study, overlap)
+    refuse_without_overlap(study.stages[0].treatment.column, decision.treated, population.overlaps)
     splits = []
     for repeat in range(repeats_of(cohort, study)):
-        folds = assign_folds(cohort.decisions[0].treated, cohort.sampling.cluster, study.folds, study.seed, repeat)
+        folds = assign_folds(decision.treated, cohort.sampling.cluster, study.folds, study.seed, repeat)
         splits.append(fit_split(cohort, study, population, folds != fold))
     return Fit(overlap, tuple(splits))
 
 
-def overlap_of(cohort: Cohort) -> Overlap:
-    from primum.overlap import find_overlap
-
-    decision = cohort.decisions[0]
-    return find_overlap(decision.x, decision.treated) if decision.probability is None else Overlap()
-
-
 def fit_split(cohort: Cohort, study: Study, population: Population, train: Bools) -> Split:
-    from primum.nuisance import arm_chances, fit_endpoint, fit_propensity
+    from primum.nuisance import arm_chances, fit_endpoint, fit_propensity, refuse_without_overlap
 
     decision, sampling, usable = cohort.decisions[0], cohort.sampling, train & population.overlaps
     propensity = fit_propensity(decision.x, decision, usable, sampling, study)
+    refuse_without_overlap(study.stages[0].treatment.column, decision.treated, population.overlaps, propensity)
     chance = arm_chances(propensity, decision, population.overlaps)
     learners = [study.learners.outcome, *[study.learners.adverse_event] * cohort.harms.shape[1]]
     nuisances = [

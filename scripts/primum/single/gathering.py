@@ -13,7 +13,7 @@ from primum.single.ledger import Ledger, held_out_nuisances
 from primum.single.policy import SinglePolicy
 
 FRONTIER_POINTS = 32
-SMOOTH_FRONTIER_POINTS = 6
+SMOOTH_FRONTIER_POINTS = 5
 
 
 def frontier(option: Refitted, ledger: Ledger, passed: Ints) -> Frontier:

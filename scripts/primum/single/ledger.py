@@ -7,8 +7,8 @@ import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.cohort import Cohort
-from primum.intervals import Means, Sampling, mean_of, unit_errors
-from primum.scores import Nuisance, doubly_robust, mean_nuisance, own_arm, two_valued
+from primum.intervals import Means, Sampling, design_effect, mean_of, unit_errors
+from primum.scores import Nuisance, doubly_robust, mean_nuisance, own_arm, worst_surprise
 from primum.single.fitting import Fit
 
 GAIN = 0  # then one row for each adverse event
@@ -97,8 +97,7 @@ def ledger_of(cohort: Cohort, repeats: Sequence[Sequence[Nuisance]]) -> Ledger:
 def gain_account(y: Floats, treated: Floats, nuisances: Sequence[Nuisance], sampling: Sampling) -> Account:
     score = np.mean([doubly_robust(y, treated, nuisance) for nuisance in nuisances], axis=0)
     residual = y - own_arm(nuisances[0].mean, treated)
-    setback = np.nanmax(y) - np.nanmin(y) if two_valued(y) else np.sqrt(np.nanmean(residual**2))
-    return Account(score, -setback * (1 / nuisances[0].chance).mean(axis=1) * design_effect(score, sampling))
+    return Account(score, worst_surprise(residual, nuisances[0].chance) * design_effect(score, sampling))
 
 
 def harm_account(y: Floats, treated: Floats, nuisances: Sequence[Nuisance], sampling: Sampling) -> Account:
@@ -110,11 +109,3 @@ def harm_account(y: Floats, treated: Floats, nuisances: Sequence[Nuisance], samp
     capped = [doubly_robust(y, treated, Nuisance(n.mean, np.maximum(n.chance, floor))) for n in nuisances]
     excess = np.maximum(1 / model.chance - model.chance / floor**2, 0) * model.mean * (1 - model.mean)
     return Account(score, alike / model.chance[:, 1], np.mean(capped, axis=0), alike * excess.sum(axis=1))
-
-
-def design_effect(score: Floats, sampling: Sampling) -> float:
-    """Where patients of a cluster fare alike, one surprise is several."""
-    if sampling.cluster is None:
-        return 1.0
-    independent = mean_of(score, Sampling(sampling.weight)).variance[0]
-    return max(1.0, float(mean_of(score, sampling).variance[0] / independent)) if independent > 0 else 1.0

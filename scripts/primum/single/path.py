@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from primum.arrays import Floats
+from primum.single.atoms import Atoms
 from primum.single.criterion import Criterion
 from primum.single.frank_wolfe import Hull, minimise
 from primum.single.limits import Direction, choose_direction
 from primum.single.link import link
+from primum.single.slopes import saturating_slopes
 from primum.single.targeting import alternate
 from primum.single.training import Training
 from primum.study import Study
@@ -42,6 +44,7 @@ class Path:
     smooth: bool
     shares: Floats  # of λ, for each adverse event and then the budget
     cells: tuple[Cell, ...]  # from the highest λ to the lowest
+    atoms: Atoms
     weights: Floats  # cells by atoms
 
 
@@ -82,9 +85,15 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
     )
     cost_weights = direction.shares[:-1] @ projection[1:]
     cost_weights[0] += direction.shares[-1]
+    multipliers, atoms = np.unique(np.append(0.0, multipliers)), training.atoms
+    if smooth:  # its ψ runs into ±1, which takes atoms that level off in the same places
+        x = training.x[training.train]
+        slopes = saturating_slopes(x, fitted[0] - np.outer(multipliers, cost) / 4, hull.mass)
+        atoms = Atoms(atoms.slopes + slopes, atoms.boxes)
+        hull = Hull(atoms.values(x), hull.mass)
 
-    cells, weights, start = [], [], np.zeros(len(training.atoms))
-    for multiplier in np.unique(np.append(0.0, multipliers)):
+    cells, weights, start = [], [], np.zeros(len(atoms))
+    for multiplier in multipliers:
         # A decision reads only ψ's sign, so the outcome may fill less of [0, 1]. Then the hull's
         # edge, which would blunt ψ and move the boundary, stays out of reach.
         reach = np.abs(projection[0] - multiplier / 4 * cost_weights).sum()
@@ -108,10 +117,10 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
             criterion = criterion_of(np.array([nuisance.contrast for nuisance in targeted]))
         cell = Cell(
             multiplier=float(multiplier),
-            scale=scale,
-            criterion=criterion.value(solution.score),
+            scale=float(scale),
+            criterion=float(criterion.value(solution.score)),
             gap=solution.gap,
-            pointwise_minimum=criterion.pointwise_minimum(),
+            pointwise_minimum=float(criterion.pointwise_minimum()),
             convex=criterion.convex,
             converged=bool(solution.gap <= tolerance),
             steps=solution.steps,
@@ -120,7 +129,7 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
         )
         cells.append(cell)
         weights.append(solution.weights)
-    return Path(beta, smooth, direction.shares, tuple(reversed(cells)), np.array(weights[::-1]))
+    return Path(beta, smooth, direction.shares, tuple(reversed(cells)), atoms, np.array(weights[::-1]))
 
 
 def cell_criterion(

@@ -13,7 +13,7 @@ from primum.design import Result
 from primum.intervals import Means
 from primum.origin import origin_of
 from primum.scores import mean_nuisance
-from primum.single.candidates import line_up
+from primum.single.candidates import DECISION_LEVELS, line_up
 from primum.single.carry import Refitted, Winner, choose_winner
 from primum.single.family import Family
 from primum.single.fitting import Fit, Population, policy_columns, population_of, rule_columns, training_of
@@ -23,7 +23,7 @@ from primum.single.ledger import Ledger
 from primum.single.limits import Programme, caps_of
 from primum.single.path import project, solve_path
 from primum.single.policy import MINUS_ONE, NO_ONE, Score, SinglePolicy
-from primum.single.selection import Selection, pooled_ledger
+from primum.single.selection import Selection, pooled_ledger, starting_share
 from primum.single.stages import DECISION
 from primum.single.training import Training
 from primum.single.tree_rule import learn_tree
@@ -39,7 +39,7 @@ def refit(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selectio
 
     def learn(tasks: list[str]) -> Learned:
         winner = choose_winner([options[task] for task in tasks], ledger, study, selection.passed[tasks[0]])
-        return learned(winner, training, population, ledger, study)
+        return learned(winner, population, ledger, study)
 
     flexible, smooth = learn([DECISION]), learn([task for task in options if task != DECISION])
     rule = learn_tree(cohort, study, population, ledger) if study.rule == "tree" else flexible
@@ -90,7 +90,10 @@ def limits_summary(
     """A limit binds if it is nearly used up, if the models put a price on it, or if it stopped the walk at once."""
     caps = np.array([*study.caps, study.max_treated_share])
     if rule.entry is None:
-        first = decision.family.levels[min(len(passed), len(decision.family.levels) - 1) :][:1]
+        levels = decision.family.levels
+        first = levels[(DECISION_LEVELS[levels] >= starting_share(ledger, study)) & ~np.isin(levels, passed[:-1])][:2][
+            -1:
+        ]
         used = Means.joined(decision.family.means(ledger, ledger.rows[1:], first)).upper(study.confidence)
         return limit_entries(study, (used > caps).tolist(), None)
     used = np.array([*(risk["upper"] for risk in rule.entry["added_risk"].values()), rule.entry["treated_share"]])
@@ -120,12 +123,12 @@ def refit_paths(
     return training, options
 
 
-def learned(winner: Winner | None, training: Training, population: Population, ledger: Ledger, study: Study) -> Learned:
+def learned(winner: Winner | None, population: Population, ledger: Ledger, study: Study) -> Learned:
     if winner is None:
         return Learned(verdict_of(None))
     row, levels = winner.refitted.refit, np.array([winner.level])
     weights, threshold = row.policy_at(winner.level)
-    score = Score.of(training.atoms, weights)
+    score = Score.of(row.path.atoms, weights)
     treat = row.chance(score(population.inputs) - threshold) * population.supported
     share = float(np.average(treat, weights=ledger.sampling.weight))
     effects = Means.joined(winner.refitted.means(ledger, ledger.rows, levels))

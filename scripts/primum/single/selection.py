@@ -9,7 +9,7 @@ from primum.arrays import Bools, Ints
 from primum.certify import count_passed
 from primum.cohort import Cohort
 from primum.intervals import Means
-from primum.single.candidates import Candidates
+from primum.single.candidates import DECISION_LEVELS, SMOOTH_LEVELS, Candidates
 from primum.single.family import Family
 from primum.single.fitting import Fit, population_of
 from primum.single.ledger import SHARE, Ledger, held_out_nuisances, ledger_of
@@ -18,6 +18,7 @@ from primum.study import Study
 
 BLOCK_CELLS = 200_000  # candidates times patients judged at once
 SMALLEST_BLOCK = 8
+SLIVER, BROAD = 0.02, 0.25  # treated shares
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,31 @@ def blocks(levels: Ints, patients: int) -> list[Ints]:
     return [levels[start : start + size] for start in range(0, len(levels), size)]
 
 
+def starting_share(ledger: Ledger, study: Study) -> float:
+    """Where the walk starts. It looks at the noise in each added risk, never at its size.
+
+    Under a cap so tight that even a harmless sliver of patients would fail, only a treatment that lowers
+    harm can pass, and only a broad rule can show that.
+    """
+    everyone, nothing = np.ones((1, len(ledger.sampling.weight))), np.zeros(1)
+    for row, cap in enumerate(study.caps, start=1):
+        noise = ledger.means(row, everyone)
+        sliver = Means(nothing, SLIVER * noise.variance, nothing, noise.dof)
+        if (
+            sliver.with_unseen_events(nothing + ledger.accounts[row].surprise.mean() / everyone.size).upper(
+                study.confidence
+            )
+            > cap
+        ):
+            return min(BROAD, study.max_treated_share / 2)
+    return 0.0
+
+
 def walk(families: Sequence[Family], ledger: Ledger, study: Study) -> Ints:
     """The levels that pass in every one of the families, so that any of them may then be chosen."""
     levels, passed = max((family.levels for family in families), key=len), 0
+    shares = SMOOTH_LEVELS if families[0].smooth else DECISION_LEVELS
+    levels = levels[shares[levels] >= starting_share(ledger, study)]
     for block in blocks(levels, len(ledger.sampling.weight)):
         verdicts = [within_limits(f.means(ledger, list(limits_of(study)), block), study) for f in families]
         passed += (count := count_passed(np.all(verdicts, axis=0)))

@@ -12,13 +12,14 @@ from primum.encoding import Encoding, Feature
 from primum.folds import assign_folds
 from primum.intervals import Means
 from primum.single.atoms import Atoms
+from primum.single.candidates import DECISION_LEVELS
 from primum.single.carry import GAIN_POINTS
 from primum.single.family import thinned
 from primum.single.fitting import Population, fit_split, rule_columns
 from primum.single.learned import Learned
 from primum.single.ledger import GAIN, Ledger
 from primum.single.policy import Score
-from primum.single.selection import blocks, limits_of, within_limits
+from primum.single.selection import blocks, limits_of, starting_share, within_limits
 from primum.single.tree import Fork, Tree, decide, pruned, treated_boxes
 from primum.single.tree_row import shape_trees
 from primum.study import Study
@@ -33,6 +34,8 @@ def learn_tree(cohort: Cohort, study: Study, population: Population, ledger: Led
     training = fit_split(cohort, study, population, shaping).training
     trees = shape_trees(replace(training, size=training.size * (1 - SHAPING_PARTS / PARTS)), study)
     unseen, x, supported = ledger.take(~shaping), population.inputs[~shaping], population.supported[~shaping]
+    start = max(starting_share(unseen, study), DECISION_LEVELS[0])
+    trees = [tree for tree in trees if (decide(tree, x) & supported).mean() >= start] or [True]
 
     def treat(indices: Ints) -> Floats:
         return np.array([decide(trees[index], x) & supported for index in indices], dtype=float)
