@@ -44,18 +44,19 @@ def joint_confidences(covariance: Floats, confidence: float) -> Floats:
     return np.append(np.full(len(se) - 1, others), 1 - half)
 
 
-def choose(gain: Means, covariance: Floats, confidence: float, favourite: int = -1) -> Choice:
+def choose(gain: Means, covariance: Floats, confidence: float, favourite: int | None = None) -> Choice:
     """The best of the candidates that passed, of which the last is the boldest.
 
-    Those with a demonstrated benefit come first. The favourite, by default the boldest, is kept unless another
-    beats it by more than the standard error of their difference, so that noise does not carve up a plain benefit.
+    Those with a demonstrated benefit come first. The models' favourite is kept unless another beats it by two
+    standard errors of their difference, and failing that the boldest by one, so that noise does not carve up a benefit.
     """
     lower = gain.lower(joint_confidences(covariance, confidence))
     eligible = lower > 0 if (lower > 0).any() else np.ones(len(lower), dtype=bool)
     best = int(np.argmax(np.where(eligible, gain.estimate, -np.inf)))
-    for kept in (favourite % len(lower), len(lower) - 1):
+    preferences = [(len(lower) - 1, 1)] if favourite is None else [(favourite % len(lower), 2), (len(lower) - 1, 1)]
+    for kept, margin in preferences:
         noise = np.sqrt(max(covariance[best, best] + covariance[kept, kept] - 2 * covariance[best, kept], 0))
-        if eligible[kept] and gain.estimate[best] - gain.estimate[kept] <= noise:
+        if eligible[kept] and gain.estimate[best] - gain.estimate[kept] <= margin * noise:
             return Choice(kept, float(lower[kept]))
     return Choice(best, float(lower[best]))
 

@@ -78,6 +78,14 @@ def test_solutions_stay_in_the_hull_and_above_the_pointwise_minimum(seed, beta, 
     assert criterion.pointwise_minimum() <= min(by_grid, solution.value) + 1e-12
 
 
+@given(st.integers(0, 1000))
+def test_any_start_inside_the_hull_converges(seed):
+    criterion, hull = problem(seed, 0.0, 0.0, n=40)
+    start = np.random.default_rng(seed).uniform(-1, 1, len(hull.values)) / 30
+    near = Criterion(1.05 * start @ hull.values, criterion.penalty, 0.0, 0.0, hull.mass)
+    assert minimise(near, start, hull, 1e-9).gap <= 1e-9
+
+
 def test_pointwise_minimum_is_tight():
     criterion, _ = problem(2, 0.5, 6)
     by_grid = criterion.mass @ criterion.terms(np.linspace(-1, 1, 4001)[:, None]).min(axis=0) - criterion.allowance

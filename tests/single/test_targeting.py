@@ -90,3 +90,4 @@ def test_a_whole_study_with_alternating_targeting():
     treat = result.policy.predict(population.covariates).recommend
     assert population.gain(treat) > 0.8 * population.gain(population.best)
     assert {cell["rounds"] for cell in result.summary["grid"]} <= {1, 2}
+    assert all(cell["converged"] for cell in result.summary["grid"])

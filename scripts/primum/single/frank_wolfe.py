@@ -48,6 +48,7 @@ def minimise(criterion: Criterion, start: Floats, hull: Hull, tolerance: float) 
     weights, score = start, start @ hull.values
     value, root = criterion.value(score), hull.quadratic_root
     active = np.zeros(2 * len(weights), dtype=bool)
+    active[[0, len(weights)]] = True  # with 0 among them, the active vertices can make any start inside the hull
     for steps in range(MOST_STEPS + 1):
         gradient = hull.values @ (criterion.mass * criterion.slope(score))
         descent = gradient @ weights - np.concatenate([gradient, -gradient])  # towards each vertex
