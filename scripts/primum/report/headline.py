@@ -113,17 +113,8 @@ def frontier_panels(path: Sequence[Candidate], marks: Mapping[str, Candidate], t
     }
     if terms.budget < 1:
         limits["frontier-budget"] = None, terms.budget
-    return [
-        panel(
-            name,
-            f"Gain against {harm.name if harm else 'the share treated'}",
-            draw_frontier,
-            path,
-            marks,
-            terms.gain,
-            harm,
-            limit,
-        )
-        for name, (harm, limit) in limits.items()
-        if path
-    ]
+    panels = []
+    for name, (harm, limit) in limits.items() if path else ():
+        description = f"Gain against {harm.name if harm else 'the share treated'}"
+        panels.append(panel(name, description, draw_frontier, path, marks, terms.gain, harm, limit))
+    return panels

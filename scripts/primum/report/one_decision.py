@@ -5,6 +5,7 @@ from typing import Any
 
 from scipy.special import stdtrit
 
+from primum.arrays import Floats
 from primum.cohort import Cohort
 from primum.design import Result
 from primum.report.canvas import Panel, panel
@@ -28,31 +29,23 @@ def page_of(cohort: Cohort, study: Study, result: Result) -> Page:
     terms, key = facts["terms"], facts["key"]
     marks = {"The rule" if facts["delivered"] else "Best rule found": candidate_of(policies[key], True)} if key else {}
     marks["Treating everyone"] = candidate_of(policies["treat_all"], False)
-    chosen = {
-        "recommended": policies[key or "recommended"],
-        "smooth": policies.get("smooth_candidate", policies["smooth"]),
-    }
-    if study.rule == "tree":
-        chosen["recommended"] = policies["flexible"]
-    portrait = rule_portrait(cohort, evidence) if key else None
+    tree, portrait = summary.get("tree"), rule_portrait(cohort, evidence) if key else None
     checks, figures = scrutinise(cohort, study, result, terms, policies[key]["treated_share"] if key else None)
     figures |= {
         "frontier": frontier_panels(path, marks, terms),
-        "tree": [panel("tree", "The rule as a tree", draw_tree, summary["tree"], *facts["arms"])]
-        if "tree" in summary
-        else [],
-        "whom": portrait_panels(portrait),
-        "densities": density_panels(evidence, terms, has_score=key is not None and study.rule != "tree"),
-        "grid": [
-            panel("grid-cells", "The share treated at each β and λ", draw_grid, summary["grid"], chosen),
-            panel("grid-choice", "Held-out gain against λ", draw_choice, evidence.frontiers, chosen, terms.gain),
-        ],
+        "tree": [panel("tree", "The rule as a tree", draw_tree, tree, *facts["arms"])] if tree else [],
+        "whom": portrait_panels(portrait) if portrait else [],
+        "densities": density_panels(evidence, terms, has_score=bool(key and not tree)),
+        "grid": grid_panels(result, terms),
     }
     margin = float(stdtrit(cohort.sampling.dof, (1 + study.confidence) / 2))
-    fixed = {name: two_sided(policies[name], margin) for name in ("unconstrained", "treat_all")}
-    inputs = evidence.candidate.rule_inputs
-    facts |= {"portrait": portrait, "checks": checks, "fixed": fixed, "rule_inputs": inputs}
-    facts["branches"] = treated_branches(summary["tree"]) if "tree" in summary else None
+    facts |= {
+        "portrait": portrait,
+        "branches": treated_branches(tree) if tree else None,
+        "checks": checks,
+        "fixed": {name: two_sided(policies[name], margin) for name in ("unconstrained", "treat_all")},
+        "rule_inputs": evidence.candidate.rule_inputs,
+    }
     return Page("one_decision.html", facts, figures)
 
 
@@ -89,41 +82,40 @@ def rule_portrait(cohort: Cohort, evidence: Evidence) -> Portrait | None:
     return portrait_of(patients, lambda x: rule.score(x) > rule.threshold)
 
 
-def portrait_panels(portrait: Portrait | None) -> list[Panel]:
-    if portrait is None:
-        return []
+def portrait_panels(portrait: Portrait) -> list[Panel]:
     return [
         panel("drivers", "The inputs that drive the rule", draw_drivers, portrait.drivers),
-        panel(
-            "decision-map", "The share treated, by the main inputs", draw_map, portrait.decision_map, "Share treated"
-        ),
+        panel("decision-map", "The share treated in each cell", draw_map, portrait.decision_map, "Share treated"),
     ]
 
 
 def density_panels(evidence: Evidence, terms: Terms, has_score: bool) -> list[Panel]:
-    rows = sample_of(evidence.supported)
+    rows, gain, panels = sample_of(evidence.supported), terms.gain, []
     treat, (outcome, *harms) = evidence.recommend[rows], (n.take(rows).contrast for n in evidence.nuisances)
-    gain = terms.gain
-    unit = (
-        f"{gain.direction(1)} per 1,000 treated" if gain.yes_no else f"{'rise' if gain.sign > 0 else 'fall'} if treated"
-    )
-    plots = [("gain", gain.factor * outcome, f"{gain.name}: {unit}", "Predicted gain, Δμ", None)]
-    plots += [
-        (
-            f"harm-{index}",
-            harm.factor * values,
-            f"{harm.name}: more per 1,000 treated",
-            "Predicted added risk, Δν",
-            None,
-        )
-        for index, harm, values in zip(range(1, MOST_HARMS_DRAWN + 1), terms.harms, harms, strict=False)
-    ]
-    score = [("score", evidence.score[rows], "ψ", "The rule's score, ψ", evidence.candidate.threshold)] * has_score
     groups = {name: group for name, group in (("Treated by the rule", treat), ("Not treated", ~treat)) if group.any()}
-    panels = []
-    for name, values, axis, title, threshold in [*plots, *score]:
+
+    def add(name: str, values: Floats, axis: str, title: str, threshold: float | None = None) -> None:
         if histogram := histogram_of(values, list(groups.values()), threshold):
-            panels.append(
-                panel(f"density-{name}", title, draw_histogram, histogram, list(groups), axis, title, threshold)
-            )
+            data = histogram, list(groups), axis, title, threshold
+            panels.append(panel(f"density-{name}", title, draw_histogram, *data))
+
+    unit = "per 1,000 treated" if gain.yes_no else "by this much if treated"
+    add("gain", gain.factor * outcome, f"{gain.name}: {gain.direction(1)} {unit}", "Predicted gain, Δμ")
+    for index, (harm, risks) in enumerate(zip(terms.harms[:MOST_HARMS_DRAWN], harms, strict=False), start=1):
+        add(f"harm-{index}", harm.factor * risks, f"{harm.name}: more per 1,000 treated", "Predicted added risk, Δν")
+    if has_score:
+        add("score", evidence.score[rows], "ψ", "The rule's score, ψ", evidence.candidate.threshold)
     return panels
+
+
+def grid_panels(result: Result, terms: Terms) -> list[Panel]:
+    """The choices on the grid are marked whether or not they were delivered. A tree is not on the grid."""
+    policies = result.summary["policies"]
+    chosen = {
+        "recommended": policies.get("flexible") or policies.get("candidate") or policies["recommended"],
+        "smooth": policies.get("smooth_candidate") or policies["smooth"],
+    }
+    return [
+        panel("grid-cells", "The share treated at each β and λ", draw_grid, result.summary["grid"], chosen),
+        panel("grid-choice", "Held-out gain against λ", draw_choice, result.evidence.frontiers, chosen, terms.gain),
+    ]
