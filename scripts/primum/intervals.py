@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -33,7 +34,14 @@ class Sampling:
         rows = np.arange(len(self.cluster))
         return np.asarray(csr_array((np.ones(len(rows)), (self.cluster, rows))) @ values)
 
-    @property
+    @cached_property
+    def influence(self) -> Floats:
+        """Each patient's share of a mean, raised for their unit's pull on it: with few clusters that matters (CR2)."""
+        share = self.weight / self.weight.sum()
+        leverage = share if self.cluster is None else self.totals(share)[self.cluster]
+        return np.asarray(share / np.sqrt(np.maximum(1 - leverage, 1e-12)))
+
+    @cached_property
     def dof(self) -> float:
         """One less than Kish's effective number of units."""
         size = self.totals(self.weight)
@@ -94,21 +102,17 @@ class Means:
 
 def unit_errors(scores: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
     """The weighted mean of each column, and what each independent unit adds to its error."""
-    share = sampling.weight / sampling.weight.sum()
-    estimate = share @ scores
+    estimate = sampling.weight @ scores / sampling.weight.sum()
     errors = scores - estimate
-    errors *= share[:, None]
-    errors = sampling.totals(errors)
-    # A unit pulls the mean towards itself; undoing that matters with few clusters (the CR2 correction).
-    errors /= np.sqrt(np.maximum(1 - sampling.totals(share), 1e-12))[:, None]
-    return estimate, errors
+    errors *= sampling.influence[:, None]
+    return estimate, sampling.totals(errors)
 
 
 def mean_of(scores: Floats, sampling: Sampling) -> Means:
     """Estimate the mean of each column of `scores` (patients by candidates)."""
     estimate, errors = unit_errors(scores.reshape(len(scores), -1), sampling)
-    squares = errors * errors
-    return Means(estimate, squares.sum(axis=0), np.einsum("ij,ij->j", squares, errors), sampling.dof)
+    moments = np.einsum("ij,ij->j", errors, errors), np.einsum("ij,ij,ij->j", errors, errors, errors)
+    return Means(estimate, *moments, sampling.dof)
 
 
 def design_effect(values: Floats, sampling: Sampling) -> float:
