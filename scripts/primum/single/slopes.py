@@ -24,8 +24,8 @@ class Regression:
         """tanh(intercept + direction·z), in the user's units."""
         features = np.flatnonzero(direction)
         coefficients = (direction / self.spread)[features]
-        intercept -= coefficients @ self.centre[features]
-        return Slope(float(intercept), tuple(features.tolist()), tuple(coefficients.tolist()))
+        shift = coefficients @ self.centre[features]
+        return Slope(float(intercept - shift), tuple(features.tolist()), tuple(coefficients.tolist()))
 
 
 def candidate_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
