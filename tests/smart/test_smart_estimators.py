@@ -115,6 +115,11 @@ def test_a_wrong_effect_model_is_flagged_and_the_right_terms_clear_it():
     assert Population(scenario).effects_of(result.policy)[0] > 0.98 * Population(scenario).best_gain
 
 
+def test_wrong_models_at_both_stages_do_not_hide_each_other():
+    scenario = SCENARIOS["curved"]
+    assert primum.learn(simulate(scenario, 20_000, seed=1), scenario.study()).evidence.disagreement.flagged
+
+
 def test_minimising_the_negated_outcome_changes_only_signs():
     frame = simulate(ALCOHOL, 500, seed=6)
     study = ALCOHOL.study() | {"require_benefit": False}

@@ -112,3 +112,11 @@ def test_a_real_trial(trial_file):
     assert [round(regime.value["ipw"].estimate, 2) for regime in regimes[:4]] == [8.03, 7.78, 7.17, 7.64]
     with pytest.raises(primum.StudyError, match="not randomised again"):
         primum.learn(frame, study)
+
+
+@pytest.mark.parametrize(("treatment", "covariate"), [("a1", "craving1"), ("a2", "craving2")])
+def test_a_treatment_given_by_a_guideline_is_refused_whatever_its_stated_probability(treatment, covariate):
+    frame = simulate(SCENARIOS["flat"], 800, seed=1)
+    frame[treatment] = (frame[covariate] > 1).astype(int)
+    with pytest.raises(primum.StudyError, match=f"all but decide who got '{treatment}'"):
+        primum.learn(frame, SCENARIOS["flat"].study())

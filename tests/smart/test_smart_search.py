@@ -1,6 +1,7 @@
 """The searches, and the promise under caps."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +10,17 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import primum
+from primum.certify import Choice
 from primum.intake.clean import clean
 from primum.intake.study_file import parse_study
+from primum.intervals import Means
 from primum.simulate.two_decisions import SCENARIOS, Population, simulate
 from primum.smart import stages
 from primum.smart.hinge import Hinge, best_threshold
 from primum.smart.model import model_of
 from primum.smart.problem import problem_of
 from primum.smart.search import Search
+from primum.smart.selection import Selection, carried_to_refit
 from primum.smart.trial import rule_inputs_of, trial_of
 
 CAPPED = SCENARIOS["capped"]
@@ -134,3 +138,22 @@ def test_a_rule_with_no_demonstrated_benefit_is_withheld():
     assert withheld.summary["policies"]["candidate"] == delivered.summary["policies"]["recommended"]
     assert not withheld.policy.predict(frame)[["recommend_1", "recommend_2"]].any(axis=None)
     assert delivered.policy.predict(frame)[["recommend_1", "recommend_2"]].any(axis=None)
+
+
+def test_rare_counts_that_spare_a_small_arm_are_no_benefit():
+    scenario = replace(SCENARIOS["flat"], probability1=0.25, probability2=0.25)
+    study = scenario.study() | {"outcome": {"column": "outcome", "goal": "minimize"}}
+    verdicts = []
+    for seed in range(16):
+        rng = np.random.default_rng([seed, 1])
+        counts = (rng.random(600) < 0.04) * rng.integers(1, 4, 600)
+        verdicts.append(primum.learn(simulate(scenario, 600, seed).assign(outcome=counts), study).summary["verdict"])
+    assert verdicts.count("certified") <= 1
+
+
+def test_estimates_move_only_against_the_refit():
+    ones = np.ones(3)
+    selection = Selection((), (Means(ones, ones, ones, 10.0),), 1, Choice(0, 0.5))
+    worse, better = (carried_to_refit(selection, sign * np.array([-0.2, 0.1, 0.3])) for sign in (1, -1))
+    assert [*worse.effects[0].estimate, worse.choice.gain_lower] == pytest.approx([0.8, 1.1, 1.3, 0.3])
+    assert [*better.effects[0].estimate, better.choice.gain_lower] == [1, 1, 1, 0.5]

@@ -44,6 +44,16 @@ class Comparison:
         ipw, robust = evaluator.ipw_value(regime) - self.never_ipw, evaluator.augmented_ipw_gain(regime)[:, 0]
         return np.column_stack([plain, augmented, ipw, robust, augmented - robust])
 
+    def gaps_by_stage(self, by_fold: Sequence[Regime]) -> list[Interval]:
+        """The disagreement over the first rule alone, and over what the second adds: summed, errors can cancel."""
+
+        def gaps(regime: Regime) -> Floats:
+            first = self.gains(replace(regime, treat2=self.evaluator.never.treat2))[:, -1]
+            return np.column_stack([first, self.gains(regime)[:, -1] - first])
+
+        means = mean_of(held_out_scores(self.trial, gaps, by_fold).values, self.trial.sampling)
+        return intervals_of(means, (1 + self.study.confidence) / 2)  # Bonferroni, for two
+
     def by_estimator(self, scores: Scores) -> dict[str, Interval]:
         return dict(zip(ESTIMATORS, intervals_of(scores.means(self.trial), self.study.confidence), strict=False))
 
@@ -74,9 +84,13 @@ class Comparison:
         )
 
 
-def disagreement_of(learned: RegimeValue) -> Disagreement:
-    gap = learned.disagreement
-    if gap.low <= 0 <= gap.high:
+def disagreement_of(gaps: Sequence[Interval]) -> Disagreement:
+    apart = [
+        f"{abs(gap.estimate):.3g} {'above' if gap.estimate > 0 else 'below'} the model-free one at the {stage} decision"
+        for stage, gap in zip(("first", "second"), gaps, strict=True)
+        if not gap.low <= 0 <= gap.high
+    ]
+    if not apart:
         return Disagreement(
             False,
             "The assisted and the model-free estimates of the learned rule's gain agree to within chance. "
@@ -84,8 +98,8 @@ def disagreement_of(learned: RegimeValue) -> Disagreement:
         )
     return Disagreement(
         True,
-        f"The assisted estimate of the learned rule's gain is {abs(gap.estimate):.3g} "
-        f"{'above' if gap.estimate > 0 else 'below'} the model-free one, more than chance explains. The effect model "
+        f"The assisted estimate of the learned rule's gain is {' and '.join(apart)}, "
+        "more than chance explains. The effect model "
         "is probably wrong: trust the augmented IPW figures, on which the verdict rests, and consider adding squares "
         "or interactions to `effect_modifiers`.",
     )

@@ -10,7 +10,7 @@ from primum.cohort import Cohort
 from primum.errors import StudyError
 from primum.intervals import Sampling
 from primum.learners import predict_arms, predict_mean
-from primum.nuisance import fit_observed, fit_propensity
+from primum.nuisance import fit_observed, fit_propensity, refuse_without_overlap
 from primum.overlap import Overlap, find_overlap
 from primum.scores import own_arm, two_valued
 from primum.smart.gestimation import Working, solve_stage
@@ -27,13 +27,17 @@ WORTHWHILE = 0.1  # the share of the variance that weights must save
 def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
     """Learn from the rows outside `fold`, and predict for every row."""
     trial = trial_of(cohort, study)
-    overlaps = overlap_of(trial.first), overlap_of(trial.second)
-    refuse_always_treated(trial.second, overlaps[1], study)
+    overlaps = overlap_of(trial.first, trial.sampling), overlap_of(trial.second, trial.sampling)
     train = trial.fold != fold
     propensities = [
         stage.randomised * fit_propensity(stage.x, decision, train, trial.sampling, study)
         for stage, decision in zip(trial.stages, cohort.decisions, strict=True)
     ]
+    for stage, settings, overlap, propensity in zip(trial.stages, study.stages, overlaps, propensities, strict=True):
+        rows = stage.randomised
+        holds = overlap.holds(stage.x[rows])
+        refuse_without_overlap(settings.treatment.column, stage.treated[rows], holds, propensity[rows])
+    refuse_always_treated(trial.second, overlaps[1], study)
     endpoints = []
     for index, y in enumerate(trial.endpoints.T):
         learners = study.learners.adverse_event if index else study.learners.outcome
@@ -43,10 +47,10 @@ def fit_fold(cohort: Cohort, study: Study, fold: int) -> Fit:
     return Fit(fold, overlaps, tuple(endpoints))
 
 
-def overlap_of(stage: TrialStage) -> Overlap:
-    if stage.probability is not None:
-        return Overlap()
-    return find_overlap(stage.x[stage.randomised], stage.treated[stage.randomised])
+def overlap_of(stage: TrialStage, sampling: Sampling) -> Overlap:
+    """Looked for even where a probability is stated, which may be true only on average."""
+    rows = stage.randomised
+    return find_overlap(stage.x[rows], stage.treated[rows], sampling.take(rows))
 
 
 def refuse_always_treated(stage: TrialStage, overlap: Overlap, study: Study) -> None:
@@ -56,7 +60,7 @@ def refuse_always_treated(stage: TrialStage, overlap: Overlap, study: Study) -> 
         raise StudyError(
             f"The second treatment {study.stages[1].treatment.column!r} was given to {always.sum():,} patients of a "
             "kind who practically always got it, so the data cannot show what they would do without it. Mark such "
-            "patients as not `randomised`, or give the treatment's `probability` if it was randomised."
+            "patients as not `randomised`."
         )
 
 

@@ -161,10 +161,8 @@ def search_path(problem: Problem, study: Study, patients: int) -> tuple[Rules, .
     return tuple(pool.best(load <= level) for level in LOADS)
 
 
-def search_again(
-    problem: Problem, study: Study, patients: int, by_fold: tuple[Rules, ...], room: Floats
-) -> tuple[Rules, Floats]:
-    """The best rule whose predicted harms pass those of the tested fold rules by at most `room`.
+def search_again(problem: Problem, study: Study, patients: int, tested: Floats, room: Floats) -> tuple[Rules, Floats]:
+    """The best rule whose predicted harms pass those of the `tested` fold rules by at most `room`.
 
     Also gives the gain that the effect models predict from loosening each limit alone.
     """
@@ -173,8 +171,8 @@ def search_again(
         return search_path(problem, study, patients)[0], np.zeros(len(limits))
     pool = Pool(Search(problem, study.search, study.seed), loads_of(problem, study, patients))
     gain, spent = pool.predicted[:, 0], pool.predicted[:, 1:]
-    most = np.mean([problem.predicted(rules) for rules in by_fold], axis=0)[1:] + room + 1e-12
-    allowed = (spent <= most).all(axis=1)
+    most = tested[1:] + room
+    allowed = np.asarray((spent <= most).all(axis=1))
     most[-1] += 0 if np.isfinite(limits[-1]) else np.inf  # only a budget would hold the share back
     looser = [gain[(spent <= most + step).all(axis=1)].max(initial=0) for step in np.diag(LOOSENING * limits)]
     return pool.best(allowed), np.array(looser) - gain[allowed].max(initial=0)

@@ -19,7 +19,7 @@ from primum.smart.path import search_again
 from primum.smart.policy import LinearRule
 from primum.smart.problem import problem_of
 from primum.smart.regimes import embedded_regimes, written_regime
-from primum.smart.selection import Selection, room_for_refit
+from primum.smart.selection import Selection, carried_to_refit, room_for_refit
 from primum.smart.shrinkage import fit_effects
 from primum.smart.syntax import LEARNED
 from primum.smart.trial import rule_inputs_of, trial_of
@@ -38,10 +38,12 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
     # Where nothing passed, the evidence shows the rule that ignores the limits.
     by_fold = selection.candidates[-1 if choice is None else choice.index]
     room = np.inf if choice is None else room_for_refit(selection, choice.index, study)
-    rules, extra_gains = search_again(problem, study, len(cohort), by_fold, np.asarray(room))
+    tested = np.mean([problem.predicted(fold_rules) for fold_rules in by_fold], axis=0)
+    rules, extra_gains = search_again(problem, study, len(cohort), tested, np.asarray(room))
+    carried = carried_to_refit(selection, problem.predicted(rules) - tested)
     policy = policy_of(rules, inputs, overlaps, cohort, study)
 
-    verdict = verdict_of(choice)
+    verdict = verdict_of(carried.choice)
     if verdict == "certified" and not rules.treats_anyone:
         verdict = "no_demonstrated_benefit"
     delivered = rules.treats_anyone and delivers(verdict, study)
@@ -52,7 +54,8 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
     regimes[LEARNED] = "learned", [fold_rules.regime(inputs) for fold_rules in by_fold]
     estimates = [g_estimate(trial, endpoint.working, endpoint.y, everyone) for endpoint in endpoints]
     evaluator = Evaluator.of(trial, cross_fitted(trial, fits))
-    values, differences = Comparison(evaluator, endpoints[0].y, estimates[0], study).table(regimes)
+    comparison = Comparison(evaluator, endpoints[0].y, estimates[0], study)
+    values, differences = comparison.table(regimes)
     embedded = [value for value in values if value.kind == "embedded"]
 
     evidence = Evidence(
@@ -69,10 +72,10 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
         differences=differences,
         coefficients=coefficient_table(trial, estimates, study),
         dropped_modifiers=tuple(stage.modifiers.dropped for stage in trial.stages),
-        disagreement=disagreement_of(values[-1]),
+        disagreement=disagreement_of(comparison.gaps_by_stage(regimes[LEARNED][1])),
         path=summary.path_of(selection, study),
     )
-    policies = summary.policy_entries(selection, delivered, study)
+    policies = summary.policy_entries(carried, delivered, study)
     binding = summary.binding_limits(selection, study)
     headline = heading(cohort, study, verdict, summary.message_of(verdict, policies, delivered, study)) | {
         "unsupported_rows": int((~inputs[0].eligible | (trial.second.randomised & ~inputs[1].eligible)).sum()),

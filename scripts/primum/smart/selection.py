@@ -8,7 +8,7 @@ import numpy as np
 from primum.arrays import Floats
 from primum.certify import Choice, choose, count_passed
 from primum.intervals import Means, mean_of, unit_errors
-from primum.scores import two_valued
+from primum.scores import worst_surprise
 from primum.smart.model import held_out
 from primum.smart.path import has_limits, limits_of
 from primum.smart.problem import Rules
@@ -58,13 +58,17 @@ def held_out_scores(trial: Trial, score: Callable[[Regime], Floats], regimes: Se
 
 
 def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
-    """The means of `augmented_ipw_gain`, with an allowance for yes/no events that happened not to occur."""
+    """The means of `augmented_ipw_gain`, allowing for events or extreme outcomes that happened not to occur."""
     trial, model = evaluator.trial, evaluator.model
+    # One such patient counts most on the path through the design that the fewest took.
     weight = trial.sampling.weight * model.inverse1 * model.inverse2
-    step = np.full(model.y.shape[1], np.average(weight, weights=weight) / len(weight))
-    outcome = trial.endpoints[:, 0]
-    step[0] *= np.nanmin(outcome) - np.nanmax(outcome) if two_valued(outcome) else 0
-    step[-1] = 0
+    by_path = np.bincount(trial.sequence, weight**2, 6) / (np.bincount(trial.sequence, weight, 6) + 1e-300)
+    untreated, treated = by_path[:2].max() / len(weight), by_path[2:].max() / len(weight)
+    residual = np.where(
+        np.isnan(trial.endpoints[:, 0]), 0, trial.endpoints[:, 0] - model.y[:, 0] + model.residual[:, 0]
+    )
+    step = np.full(model.y.shape[1], treated)
+    step[0], step[-1] = worst_surprise(residual, 1 / np.array([[untreated, treated]]))[0], 0
     own_noise = np.append(1, np.full(len(step) - 1, HARM_COVARIANCE / GAIN_COVARIANCE))
     means = replace(scores, instability=own_noise * scores.instability).means(trial)
     return means.with_unseen_events(step * scores.values[:, -1].any())
@@ -105,3 +109,15 @@ def room_for_refit(selection: Selection, index: int, study: Study) -> Floats:
     if selection.passed < len(selection.effects):  # the harm model may be wrong, so the share is held too
         room[-1] = min(room[-1], MOST_EXTRA_SHARE)
     return room
+
+
+def carried_to_refit(selection: Selection, drift: Floats) -> Selection:
+    """Move the chosen candidate's estimates against the refit, wherever the models say that it does worse."""
+    if (choice := selection.choice) is None:
+        return selection
+    shift = np.append(min(drift[0], 0), np.maximum(drift[1:], 0))
+    effects = list(selection.effects)
+    effects[choice.index] = effects[choice.index].shifted(shift)
+    return replace(
+        selection, effects=tuple(effects), choice=replace(choice, gain_lower=choice.gain_lower + float(shift[0]))
+    )
