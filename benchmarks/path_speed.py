@@ -50,11 +50,13 @@ def main() -> None:
         start = time.process_time()
         for _ in range(20):
             path = solve_path(training, study, beta, smooth=smooth)
-        ours, start = (time.process_time() - start) / 20, time.process_time()
+        ours = (time.process_time() - start) / 20
+        same_hull = Hull(path.atoms.values(training.x[training.train]), hull.mass)
+        start = time.process_time()
         criteria = [
             cell_criterion(direction, c.multiplier, c.scale, beta, hull.mass, training.contrasts) for c in path.cells
         ]
-        unfinished = sum(not textbook(c, hull, tolerance_for(c)) for c in criteria)
+        unfinished = sum(not textbook(c, same_hull, tolerance_for(c)) for c in criteria)
         theirs = time.process_time() - start
         print(f"| {name} | {1e3 * ours:.1f} | {1e3 * theirs:.0f} | {theirs / ours:.0f} | {unfinished} |")
 

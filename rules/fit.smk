@@ -1,5 +1,5 @@
 FIT = "nuisance" if ONE_DECISION else "effects"
-FITTED = f"{FIT}/{PLAN.keys.fit}/fold_{{fold}}.parquet"
+FITTED = f"{FIT}/{PLAN.keys.cohort}/fold_{{fold}}.parquet"
 
 
 rule:

@@ -73,9 +73,9 @@ def predict(arguments: argparse.Namespace) -> None:
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    from primum.evaluation import evaluate_files
+    from primum.intake import commands
 
-    print(evaluate_files(arguments.policy, arguments.study))
+    print(commands.evaluate(arguments.policy, arguments.study))
 
 
 def _read_options(arguments: argparse.Namespace) -> "ReadOptions":

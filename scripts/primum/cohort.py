@@ -30,5 +30,10 @@ class Cohort:
     rows: Ints  # where these patients stand in the table that was cleaned
     account: dict[str, Any]  # `rows`, `ignored_covariates` and `data_digest`, as the summary gives them
 
+    @property
+    def endpoints(self) -> list[Floats]:
+        """The outcome, then each adverse event."""
+        return [self.outcome, *self.harms.T]
+
     def __len__(self) -> int:
         return len(self.outcome)

@@ -29,6 +29,9 @@ class Policy(Protocol):
         """The columns that `predict` reads."""
 
     @property
+    def id(self) -> str | None: ...
+
+    @property
     def baseline(self) -> "Encoding":
         """What the first decision reads."""
 
@@ -46,8 +49,7 @@ class Result:
 
 
 class Design(Protocol):
-    FIT_SETTINGS: tuple[str, ...]  # the fields of Study that `fit` reads
-    SOLVE_SETTINGS: tuple[str, ...]  # and those that `solve` reads
+    SOLVE_SETTINGS: tuple[str, ...]  # the fields of Study that `solve` reads, beyond those that shape the cohort
 
     def tasks(self, study: Study) -> list[str]:
         """Names, safe in a file name, of the jobs that `solve` does in each fold."""

@@ -1,8 +1,6 @@
 """External validation: what a saved policy would do for another study's patients."""
 
-import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,13 +38,15 @@ def evaluate_study(policy: Policy, frame: pd.DataFrame, study: Study) -> dict[st
     with one_thread():
         effects, unassessed = design_of(study).assess(cohort, study, decisions)
     policies = {name: policy_entry(means, study) for name, means in effects.items()}
-    # Where this study shows only one arm, the worst case stands in: the treatment harms everyone.
-    policies["recommended"]["gain"]["lower"] -= unassessed * float(
-        np.nanmax(cohort.outcome) - np.nanmin(cohort.outcome)
+    # Where this study shows only one arm, the worst case stands in: the treatment fails and harms everyone.
+    seen, outcome_range = effects["recommended"], float(np.nanmax(cohort.outcome) - np.nanmin(cohort.outcome))
+    policies["recommended"] = policy_entry(
+        seen,
+        study,
+        share=seen.estimate[-1] + unassessed,
+        gain_lower=float(seen.lower(study.confidence)[0]) - unassessed * outcome_range,
+        risk_unseen=unassessed,
     )
-    for risk in policies["recommended"]["added_risk"].values():
-        risk["upper"] += unassessed
-    policies["recommended"]["treated_share"] += unassessed
     verdict, message = judge(policies["recommended"], effects["recommended"], unassessed, study)
     return heading(cohort, study, verdict, message) | {
         "unsupported_rows": int((~decisions["supported"]).sum()),
@@ -116,29 +116,3 @@ def compare_populations(policy: Policy, patients: pd.DataFrame, weight: Floats) 
             }
         )
     return rows
-
-
-def evaluate_files(policy_path: Path, study_path: Path) -> str:
-    """`primum evaluate`: writes `evaluation/` in the study's output folder, and says what it found."""
-    from primum.files import replacing
-    from primum.intake.roles import columns_of
-    from primum.intake.study_file import read_study_file
-    from primum.intake.tables import read_table
-    from primum.intake.wording import naming
-    from primum.policy_file import load_policy
-    from primum.report import write_evaluation
-
-    policy, study_file = load_policy(policy_path), read_study_file(study_path)
-    study, folder = study_file.study, study_file.output / "evaluation"
-    for earlier in ("report.html", "summary.json"):
-        (folder / earlier).unlink(missing_ok=True)
-    wanted = list(dict.fromkeys([*columns_of(study), *policy.columns]))
-    verbatim = [name for name in (study.id, study.cluster) if name]
-    frame = read_table(study_file.data, wanted, study_file.options, verbatim=verbatim)
-    with naming(study_file.data):
-        summary = evaluate_study(policy, frame, study)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_evaluation(summary, folder)
-    with replacing(folder / "summary.json") as scratch:
-        scratch.write_text(json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
-    return f"{summary['message']}\nReport: {folder / 'report.html'}"

@@ -1,4 +1,4 @@
-"""Seeded splits into folds. They look at treatments and clusters, never at outcomes."""
+"""Seeded folds and subsamples. They look at treatments and clusters, never at outcomes."""
 
 import numpy as np
 
@@ -15,3 +15,8 @@ def assign_folds(strata: Floats | Ints, cluster: Ints | None, count: int, seed: 
     fold = np.empty(len(size), dtype=np.int64)
     fold[order] = np.arange(len(size)) % count
     return fold[unit]
+
+
+def subsample(rows: Ints, most: int, seed: int) -> Ints:
+    """At most this many of the rows, drawn at random and kept in order."""
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

@@ -44,8 +44,7 @@ class Sampling:
     @cached_property
     def dof(self) -> float:
         """One less than Kish's effective number of units."""
-        size = self.totals(self.weight)
-        return max(float(size.sum() ** 2 / (size @ size)) - 1, 1.0)
+        return max(effective_count(self.totals(self.weight)) - 1, 1.0)
 
 
 @dataclass(frozen=True)
@@ -113,6 +112,17 @@ def mean_of(scores: Floats, sampling: Sampling) -> Means:
     estimate, errors = unit_errors(scores.reshape(len(scores), -1), sampling)
     moments = np.einsum("ij,ij->j", errors, errors), np.einsum("ij,ij,ij->j", errors, errors, errors)
     return Means(estimate, *moments, sampling.dof)
+
+
+def covariance_of(scores: Floats, sampling: Sampling) -> Floats:
+    """Of the means of the columns of `scores`."""
+    errors = unit_errors(scores, sampling)[1]
+    return np.asarray(errors.T @ errors)
+
+
+def effective_count(sizes: Floats) -> float:
+    """How many equal units these unequal ones are worth (Kish)."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def design_effect(values: Floats, sampling: Sampling) -> float:

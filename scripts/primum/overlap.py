@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from primum.arrays import Bools, Floats
+from primum.arrays import Bools, Floats, evenly
 from primum.boxes import Box, Condition, inside, nodes_of
 from primum.intervals import Sampling, design_effect
 from primum.scores import WILDEST_ODDS, two_valued
@@ -42,14 +42,14 @@ class Overlap:
         return replace(self, regions=regions)
 
 
-def find_overlap(x: Floats, treated: Floats, sampling: Sampling | None = None) -> Overlap:
+def find_overlap(x: Floats, treated: Floats, sampling: Sampling) -> Overlap:
     """Uses covariates and treatments alone, so every fold may see it."""
     if x.shape[1] == 0:
         return Overlap()
-    rows = np.arange(len(x))[:: -(-len(x) // MOST_ROWS)]
+    rows = np.arange(len(x))[evenly(len(x), MOST_ROWS)]
     x, treated = np.asfortranarray(x[rows]), treated[rows]
     # Where whole clusters got one arm, a one-armed box is far less of a surprise.
-    alike = 1.0 if sampling is None else design_effect(treated, sampling.take(rows))
+    alike = design_effect(treated, sampling.take(rows))
     regions: list[Box] = []
     left = np.ones(len(x), dtype=bool)
     for box, member in one_armed_boxes(x, treated, alike)[:MOST_REGIONS]:

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, cast
 
 import msgspec
@@ -17,12 +17,12 @@ from primum.intake.limits import MAX_POLICY_BYTES
 from primum.intake.wording import naming
 
 FORMAT = 1
-DESIGNS = {"single": "SinglePolicy", "smart": "SmartPolicy"}  # each lives in primum.DESIGN.policy
+DESIGNS = {"one_decision": "primum.single.policy.SinglePolicy", "two_decisions": "primum.smart.policy.SmartPolicy"}
 
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     """Write a policy. The same policy always gives the same bytes."""
-    design = next(name for name, class_name in DESIGNS.items() if type(policy).__name__ == class_name)
+    design = next(name for name, home in DESIGNS.items() if home.endswith(f".{type(policy).__name__}"))
     body = msgspec.to_builtins(policy, enc_hook=lambda value: value.tolist())
     envelope = {
         "primum_policy_format": FORMAT,
@@ -53,7 +53,7 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
         design = str(envelope.get("design"))
         if design not in DESIGNS:
             raise _damaged("its design is unknown")
-        policy_class = getattr(import_module(f"primum.{design}.policy"), DESIGNS[design])
+        policy_class = resolve_name(DESIGNS[design])
         try:
             return cast(Policy, msgspec.convert(envelope.get("policy"), policy_class))
         except msgspec.ValidationError as error:

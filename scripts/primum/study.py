@@ -80,3 +80,13 @@ class Study:
     # Two decisions
     search: Literal["relaxed", "direct", "msm"] = "relaxed"
     regimes: dict[str, tuple[str, str]] = field(default_factory=dict)  # name: the condition to treat at each stage
+
+    @property
+    def limits(self) -> tuple[float, ...]:
+        """Each cap and then the budget, which is infinite where there is none."""
+        return (*self.caps, self.max_treated_share if self.max_treated_share < 1 else float("inf"))
+
+    @property
+    def sign(self) -> int:
+        """Turns the user's outcome into one where higher is better, and back."""
+        return 1 if self.goal == "maximize" else -1

@@ -39,12 +39,19 @@ def heading(cohort: Cohort, study: Study, verdict: str, message: str) -> dict[st
 
 
 def policy_entry(
-    effects: Means, study: Study, *, share: float | None = None, gain_lower: float | None = None
+    effects: Means,
+    study: Study,
+    *,
+    share: float | None = None,
+    gain_lower: float | None = None,
+    risk_unseen: float = 0.0,
 ) -> dict[str, Any]:
-    """`effects` holds one policy's gain, each added risk, and its treated share."""
+    """`effects` holds one policy's gain, each added risk, and its treated share. `risk_unseen` raises upper bounds."""
     gain, *risks = (effects.entry(index, study.confidence) for index in range(1 + len(study.adverse_events)))
     if gain_lower is not None:
         gain["lower"] = gain_lower + 0.0
+    for risk in risks:
+        risk["upper"] += risk_unseen
     share = min(max(round(float(effects.estimate[-1] if share is None else share), 12), 0.0), 1.0)
     added_risk = {event.name: risk for event, risk in zip(study.adverse_events, risks, strict=True)}
     entry = {"gain": gain, "added_risk": added_risk, "treated_share": share}
@@ -62,6 +69,31 @@ def per_treated(estimate: dict[str, float], share: float) -> dict[str, float]:
 
 def delivers(verdict: Verdict, study: Study) -> bool:
     return verdict == "certified" or (verdict == "no_demonstrated_benefit" and not study.require_benefit)
+
+
+def learned_entries(
+    verdict: Verdict, entry: dict[str, Any] | None, study: Study, names: tuple[str, str] = ("recommended", "candidate")
+) -> dict[str, Any]:
+    """The policy as delivered under the first name, and a rule that is withheld under the second."""
+    if entry is not None and delivers(verdict, study):
+        return {names[0]: entry}
+    zeros = np.zeros(len(study.limits) + 1)
+    return {names[0]: policy_entry(Means(zeros, zeros, zeros, 1.0), study)} | ({names[1]: entry} if entry else {})
+
+
+def message_of(verdict: Verdict, entry: dict[str, Any] | None, study: Study) -> str:
+    """`entry` is the learned rule's, delivered or not."""
+    count = int(np.isfinite(study.limits).sum())
+    within = "" if count == 0 else " stays within " + ("the cap" if count == len(study.caps) == 1 else "every limit")
+    if entry is None:
+        return f"The data cannot show that any rule that treats someone{within}. {KEEP_CURRENT_CARE}"
+    rule = "A rule" if len(study.stages) == 1 else "A pair of rules"
+    rule += f" that treats {100 * entry['treated_share']:.3g}% of patients{within}"
+    confidence = f"with {100 * study.confidence:g}% confidence"
+    if verdict == "certified":
+        return f"{rule}{' and' * bool(within)} does better than treating no one, {'each ' * bool(within)}{confidence}."
+    ending = KEEP_CURRENT_CARE if study.require_benefit else "It is delivered, since `require_benefit` is false."
+    return f"{rule}{f', {confidence}, but' * bool(within)} could be no better than treating no one. {ending}"
 
 
 def limit_entries(study: Study, binding: Sequence[bool], extra_gains: Sequence[float] | None) -> list[dict[str, Any]]:

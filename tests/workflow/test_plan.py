@@ -49,7 +49,6 @@ def test_each_stage_reads_only_the_settings_in_its_key(source_of, example, chang
     covered = SETTINGS - AFTER_CLEANING
     cohort, read = settings_read(study, lambda watched: clean(pd.read_csv(source.data), watched))
     assert "stages" in read and read <= covered
-    covered |= set(design.FIT_SETTINGS)
     fit, read = settings_read(study, lambda watched: design.fit(cohort, watched, 0))
     assert read <= covered
     covered |= set(design.SOLVE_SETTINGS)
@@ -67,6 +66,15 @@ def test_every_setting_renews_the_result(source_of):
 
 def test_the_way_a_file_is_read_renews_the_cohort(source_of):
     assert make_plan(source_of("ivf"), []).keys.cohort != make_plan(source_of("ivf", decimal=","), []).keys.cohort
+
+
+def test_new_sas_labels_renew_the_cohort(source_of, tmp_path):
+    (tmp_path / "trial.sas7bdat").write_bytes(b"table")
+    source, keys = dataclasses.replace(source_of("ivf"), data=tmp_path / "trial.sas7bdat"), set()
+    for labels in (b"old", b"new"):
+        (tmp_path / "formats.sas7bcat").write_bytes(labels)
+        keys.add(make_plan(source, []).keys.cohort)
+    assert len(keys) == 2
 
 
 def test_resources_follow_the_input_and_double_on_a_retry():

@@ -10,11 +10,11 @@ import numpy as np
 from primum.arrays import Floats
 from primum.cohort import Cohort, Decision
 from primum.intake.columns import Column
-from primum.intake.groups import arms, effective_count, smallest_arm, unobserved_groups
+from primum.intake.groups import arms, smallest_arm, unobserved_groups
 from primum.intake.limits import SMALLEST_SPREAD
 from primum.intake.roles import SCIKIT_LEARN_CLASS
 from primum.intake.wording import counted, listing, name_key, nearest, quote
-from primum.intervals import Sampling
+from primum.intervals import Sampling, effective_count
 from primum.study import Stage, Study
 
 FEWEST_EFFECTIVE_UNITS = 3

@@ -65,7 +65,7 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     account: dict[str, Any] = {"rows": rows, "ignored_covariates": ignored}
     cohort = Cohort(
         decisions=tuple(decision for decision in decisions if decision is not None),
-        outcome=(outcome if study.goal == "maximize" else -outcome) + 0.0,
+        outcome=study.sign * outcome + 0.0,
         harms=np.column_stack(harms) if harms else np.empty((count, 0)),
         sampling=sampling,
         rows=np.flatnonzero(used),

@@ -1,6 +1,7 @@
-"""What `primum check`, `primum init` and `primum predict` do, and the reading that a run starts with."""
+"""What `primum check`, `init`, `predict` and `evaluate` do, and the reading that a run starts with."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ from primum.arrays import Ints
 from primum.cohort import Cohort
 from primum.design import Policy
 from primum.errors import StudyError
+from primum.files import write_json
 from primum.intake.clean import clean
 from primum.intake.describe import describe
 from primum.intake.export import refuse_bad_target, write_table
@@ -17,7 +19,15 @@ from primum.intake.patients import identifiers
 from primum.intake.roles import columns_of
 from primum.intake.schema import conform, schema
 from primum.intake.starter import starter_study
-from primum.intake.study_file import ReadOptions, StudyFile, draft_study, path_faults, read_options, resolve
+from primum.intake.study_file import (
+    ReadOptions,
+    StudyFile,
+    draft_study,
+    path_faults,
+    read_options,
+    read_study_file,
+    resolve,
+)
 from primum.intake.tables import read_table
 from primum.intake.wording import Faults, counted, naming, quote
 from primum.intake.yaml_text import read_yaml
@@ -26,10 +36,11 @@ from primum.policy_file import load_policy
 AnyPath = str | os.PathLike[str]
 
 
-def read_study_table(study_file: StudyFile) -> pd.DataFrame:
+def read_study_table(study_file: StudyFile, also: Sequence[str] = ()) -> pd.DataFrame:
     study = study_file.study
+    wanted = list(dict.fromkeys([*columns_of(study), *also]))
     verbatim = [name for name in (study.id, study.cluster) if name]
-    return read_table(study_file.data, columns_of(study), study_file.options, verbatim=verbatim)
+    return read_table(study_file.data, wanted, study_file.options, verbatim=verbatim)
 
 
 def load_cohort(study_file: StudyFile) -> tuple[pd.DataFrame, Cohort]:
@@ -50,7 +61,7 @@ def study_decisions(policy: Policy, frame: pd.DataFrame, used: Ints) -> pd.DataF
         decided = policy.predict(frame.iloc[used])
     nothing = {"recommend": 0, "recommend_1": 0, "probability": 0.0, "supported": False}
     columns = {name: decided[name].reindex(frame.index, fill_value=nothing.get(name)) for name in decided}
-    return pd.DataFrame(columns | identifiers(frame, getattr(policy, "id", None)))
+    return pd.DataFrame(columns | identifiers(frame, policy.id))
 
 
 def check(study_path: AnyPath) -> str:
@@ -87,8 +98,7 @@ def predict(
     inputs = (policy_path, patients_path)
     refuse_bad_target(Path(output_path), inputs)
     policy = load_policy(policy_path)
-    identifier = getattr(policy, "id", None)
-    frame = read_table(patients_path, policy.columns, options, verbatim=[identifier] if identifier else [])
+    frame = read_table(patients_path, policy.columns, options, verbatim=[policy.id] if policy.id else [])
     with naming(patients_path):
         decisions = policy.predict(frame)
         if len(decisions) == 0:
@@ -99,6 +109,24 @@ def predict(
         account += f" For {unlike.sum():,} unlike those studied there is no recommendation: keep current care."
         account += _unfamiliar_columns(policy, frame[unlike])
     return account
+
+
+def evaluate(policy_path: AnyPath, study_path: AnyPath) -> str:
+    """Write `evaluation/` in the study's output folder, and say what was found."""
+    from primum.evaluation import evaluate_study
+    from primum.report import write_evaluation
+
+    policy, study_file = load_policy(policy_path), read_study_file(study_path)
+    folder = study_file.output / "evaluation"
+    for earlier in ("report.html", "summary.json"):
+        (folder / earlier).unlink(missing_ok=True)
+    frame = read_study_table(study_file, also=policy.columns)
+    with naming(study_file.data):
+        summary = evaluate_study(policy, frame, study_file.study)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_evaluation(summary, folder)
+    write_json(summary, folder / "summary.json")
+    return f"{summary['message']}\nReport: {folder / 'report.html'}"
 
 
 def _unfamiliar_columns(policy: Policy, frame: pd.DataFrame) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 from primum.arrays import Bools, Floats
 from primum.cohort import Cohort, Decision
 from primum.encoding import Input
-from primum.intake.groups import arms, effective_count
+from primum.intake.groups import arms
 from primum.intake.study_file import StudyFile
 from primum.intake.wording import listing
+from primum.intervals import effective_count
 from primum.study import Stage, Study
 
 
@@ -32,7 +33,7 @@ def describe(study_file: StudyFile, cohort: Cohort) -> str:
 
 
 def _arm_table(study: Study, cohort: Cohort, stage: Stage, decision: Decision) -> Iterator[list[str]]:
-    outcome = cohort.outcome if study.goal == "maximize" else 0.0 - cohort.outcome
+    outcome = study.sign * cohort.outcome + 0.0
     yield ["Arm", "Patients", study.outcome.name, *(event.name for event in study.adverse_events)]
     groups = list(arms(stage, decision))
     if not decision.randomised.all():

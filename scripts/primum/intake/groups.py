@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from primum.arrays import Bools, Floats
+from primum.arrays import Bools
 from primum.cohort import Decision
 from primum.intake.wording import counted
 from primum.study import Stage, Study
@@ -15,11 +15,6 @@ BEYOND_CHANCE = 1e-5
 def arms(stage: Stage, decision: Decision) -> Iterator[tuple[str, Bools]]:
     for arm, name in enumerate(decision.arms):
         yield f"{stage.treatment.column} = {name}", decision.randomised & (decision.treated == arm)
-
-
-def effective_count(weights: Floats) -> float:
-    """How many equal units would give a mean as precise (Kish)."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def smallest_arm(folds: int) -> int:

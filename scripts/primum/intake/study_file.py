@@ -182,3 +182,9 @@ def _learner(entry: str | Mapping[str, Any]) -> Learner:
     if isinstance(entry, str):
         return Learner(estimator=entry)
     return Learner(estimator=entry["estimator"], params=entry.get("params", {}))
+
+
+def label_catalog(data: Path) -> Path | None:
+    """SAS keeps its value labels apart, in a catalog named after the table or `formats`."""
+    catalogs = [data.with_suffix(".sas7bcat"), data.with_name("formats.sas7bcat")]
+    return next((path for path in catalogs if data.suffix.lower() == ".sas7bdat" and path.is_file()), None)

@@ -10,7 +10,7 @@ from primum.intake.columns import VALUE_LABELS, level_key
 from primum.intake.files import refuse_overgrowth
 from primum.intake.layout import places_of
 from primum.intake.limits import MAX_ROWS, refuse_oversize
-from primum.intake.study_file import ReadOptions
+from primum.intake.study_file import ReadOptions, label_catalog
 from primum.intake.wording import tidy
 
 PACKAGE_READERS = {
@@ -63,12 +63,9 @@ def read_package_file(
 
 
 def _catalog_labels(path: Path, about: Any, options: ReadOptions) -> dict[str, Any]:
-    """SAS keeps its labels apart, in a catalog named after the table or `formats`."""
     import pyreadstat
 
-    catalogs = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-    catalog = next((catalog for catalog in catalogs if catalog.is_file()), None)
-    if catalog is None or path.suffix.lower() != ".sas7bdat":
+    if (catalog := label_catalog(path)) is None:
         return {}
     formats = pyreadstat.read_sas7bcat(str(catalog), encoding=options.encoding)[1].value_labels
     return {name: formats[key] for name, key in about.variable_to_label.items() if key in formats}

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from primum.arrays import Floats, Ints
+from primum.arrays import Floats, Ints, evenly
 from primum.intervals import Sampling
 from primum.learners.problem import Problem
 
@@ -112,7 +112,7 @@ def fit_ridge(problem: Problem, *, splines: bool) -> Floats:
     if splines:
         curves, waves = spline_terms(problem)
         terms, family = np.column_stack([terms, curves]), np.append(family, waves)
-    used = np.arange(len(problem.rows))[:: -(-len(problem.rows) // MOST_ROWS)]
+    used = np.arange(len(problem.rows))[evenly(len(problem.rows), MOST_ROWS)]
     rows, y, sampling = problem.rows[used], problem.y[used], problem.sampling.take(used)
     width, design = terms.shape[1], terms[rows]
     codes = np.arange(problem.arms) - problem.arm.mean()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from primum.simulate.one_decision_data import Patients, Scenario, counts, simulate
+from primum.simulate.one_decision_model import Patients, Scenario, counts, simulate
 
 
 def ivf_patients(n: int, rng: np.random.Generator) -> Patients:

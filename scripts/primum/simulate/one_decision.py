@@ -6,7 +6,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from primum.simulate.ivf import ivf_patients
-from primum.simulate.one_decision_data import (
+from primum.simulate.one_decision_model import (
     Arms,
     Patients,
     Population,

@@ -11,7 +11,7 @@ from primum.intervals import Means
 from primum.single.candidates import Candidates
 from primum.single.family import Family, thinned
 from primum.single.ledger import GAIN, SHARE, Ledger
-from primum.single.selection import SMALLEST_BLOCK, limits_of, within_limits
+from primum.single.selection import SMALLEST_BLOCK, limited_rows, within_limits
 from primum.study import Study
 
 GAIN_POINTS = 24
@@ -51,7 +51,7 @@ class Refitted:
         refit, folds = self.predicted(levels)
         seen = self.family.held_out(levels) @ ledger.sampling.weight / len(ledger.sampling.weight)
         alike = (refit[SHARE] > 0) & (refit[SHARE] <= WIDER * folds[SHARE]) & (seen >= refit[SHARE] / 2)
-        return np.asarray(levels[alike & within_limits(self.means(ledger, list(limits_of(study)), levels), study)])
+        return np.asarray(levels[alike & within_limits(self.means(ledger, list(limited_rows(study)), levels), study)])
 
     def finalists(self, ledger: Ledger, study: Study, passed: Ints, count: int) -> Ints:
         """The boldest level that carries over, and a spread of safer ones."""

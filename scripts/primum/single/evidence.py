@@ -5,7 +5,7 @@ The arrays have one row for each patient of the cohort. A report may show only t
 
 from dataclasses import dataclass
 
-from primum.arrays import Bools, Floats, Ints
+from primum.arrays import Bools, Floats
 from primum.intervals import Means
 from primum.scores import Nuisance
 from primum.single.policy import SinglePolicy
@@ -16,7 +16,6 @@ class Frontier:
     """Held-out estimates along one row of candidates, from safest to boldest."""
 
     smooth: bool
-    beta: float
     multiplier: Floats  # λ of the refit
     treated_share: Floats
     gain: Means
@@ -29,7 +28,6 @@ class Frontier:
 class Evidence:
     candidate: SinglePolicy  # with the learned rules in force, even where the delivered policy withholds them
     frontiers: tuple[Frontier, ...]  # the yes/no rule's, then the smooth policy's at each β
-    fold: Ints  # of the first split
     propensity: Floats
     nuisances: tuple[Nuisance, ...]  # held-out: the outcome's (as in the cohort: higher is better), then each harm's
     scores: Floats  # doubly robust: the same endpoints by patients

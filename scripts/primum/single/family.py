@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from primum.arrays import Floats, Ints
+from primum.arrays import Floats, Ints, evenly
 from primum.intervals import Means
 from primum.single.candidates import Candidates
 from primum.single.fitting import Fit, Population
@@ -65,8 +65,7 @@ class Family:
 
     def disagreement(self, levels: Ints) -> Floats:
         """The variance of a patient's decision from one fold's policy to another's."""
-        step = -(-len(self.population.sample) // STABILITY_ROWS)
-        decisions = np.array(self.on_sample(levels, slice(None, None, step)))
+        decisions = np.array(self.on_sample(levels, evenly(len(self.population.sample), STABILITY_ROWS)))
         by_repeat = decisions.reshape(self.folds, self.repeats, len(levels), -1)
         return np.asarray(by_repeat.var(axis=0, ddof=1).mean(axis=(0, 2)))
 

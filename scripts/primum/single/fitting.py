@@ -6,7 +6,7 @@ import numpy as np
 
 from primum.arrays import Bools, Floats, Ints
 from primum.cohort import Cohort
-from primum.folds import assign_folds
+from primum.folds import assign_folds, subsample
 from primum.overlap import Overlap, find_overlap
 from primum.scores import Nuisance, two_valued
 from primum.single.training import Observed, Training
@@ -62,15 +62,9 @@ def population_of(cohort: Cohort, study: Study, overlap: Overlap) -> Population:
     overlaps = overlap.holds(decision.x)
     read = np.isin(decision.encoding.columns, policy_columns(cohort, study, overlap))
     supported = overlaps & decision.familiar[:, read].all(axis=1)
-    sample = np.flatnonzero(supported)
-    if len(sample) > SAMPLE_SIZE:
-        sample = np.sort(np.random.default_rng(study.seed).choice(sample, SAMPLE_SIZE, replace=False))
+    sample = subsample(np.flatnonzero(supported), SAMPLE_SIZE, study.seed)
     inputs = decision.x if len(positions) == decision.x.shape[1] else decision.x[:, positions]
     return Population(inputs, overlaps, supported, sample)
-
-
-def endpoints_of(cohort: Cohort) -> list[Floats]:
-    return [cohort.outcome, *cohort.harms.T]
 
 
 def repeats_of(cohort: Cohort, study: Study) -> int:
@@ -106,7 +100,7 @@ def fit_split(cohort: Cohort, study: Study, population: Population, train: Bools
     learners = [study.learners.outcome, *[study.learners.adverse_event] * cohort.harms.shape[1]]
     nuisances = [
         fit_endpoint(decision.x, decision.treated, chance, y, usable, sampling, members, study)
-        for y, members in zip(endpoints_of(cohort), learners, strict=True)
+        for y, members in zip(cohort.endpoints, learners, strict=True)
     ]
     held_out = np.flatnonzero(~train)
     on_sample = tuple(nuisance.take(population.sample) for nuisance in nuisances)
@@ -128,7 +122,7 @@ def training_of(cohort: Cohort, population: Population, on_sample: tuple[Nuisanc
     scales = [(low, (high - low) or 1.0), *[(0.0, 1.0)] * cohort.harms.shape[1]]
     endpoints = tuple(
         Observed((y[rows] - zero) / unit, Nuisance((nuisance.mean[inside] - zero) / unit, nuisance.chance[inside]))
-        for y, nuisance, (zero, unit) in zip(endpoints_of(cohort), on_sample, scales, strict=True)
+        for y, nuisance, (zero, unit) in zip(cohort.endpoints, on_sample, scales, strict=True)
     )
     contrasts = np.array([endpoint.initial.contrast for endpoint in endpoints])
     return Training(

@@ -22,7 +22,6 @@ def frontier(option: Refitted, ledger: Ledger, passed: Ints) -> Frontier:
     gain, *risks, share = family.means(ledger, ledger.rows, levels)
     return Frontier(
         smooth=family.smooth,
-        beta=option.refit.path.beta,
         multiplier=np.array([option.refit.multiplier(level) for level in levels]),
         treated_share=share.estimate,
         gain=gain,
@@ -39,15 +38,13 @@ def evidence_of(
     candidate: SinglePolicy,
     frontiers: tuple[Frontier, ...],
 ) -> Evidence:
-    fold, propensity = np.empty(len(population.inputs), dtype=np.int64), np.empty(len(population.inputs))
-    for index, fit in enumerate(fits):
-        first = fit.splits[0]
-        fold[first.held_out], propensity[first.held_out] = index, first.propensity
+    propensity = np.empty(len(population.inputs))
+    for first in (fit.splits[0] for fit in fits):
+        propensity[first.held_out] = first.propensity
     score = candidate.score(population.inputs)
     return Evidence(
         candidate=candidate,
         frontiers=frontiers,
-        fold=fold,
         propensity=propensity,
         nuisances=tuple(held_out_nuisances(fits, 0)),
         scores=np.array([account.score for account in ledger.accounts]),

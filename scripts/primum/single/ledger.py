@@ -7,7 +7,7 @@ import numpy as np
 
 from primum.arrays import Bools, Floats
 from primum.cohort import Cohort
-from primum.intervals import Means, Sampling, design_effect, mean_of, unit_errors
+from primum.intervals import Means, Sampling, covariance_of, design_effect, mean_of
 from primum.scores import Nuisance, doubly_robust, mean_nuisance, own_arm, worst_surprise
 from primum.single.fitting import Fit
 
@@ -69,8 +69,7 @@ class Ledger:
         return Means.joined([self.means(row, treat.reshape(1, -1), instability) for row in self.rows])
 
     def gain_covariance(self, treat: Floats) -> Floats:
-        errors = unit_errors((treat * self.accounts[GAIN].score).T, self.sampling)[1]
-        return np.asarray(errors.T @ errors)
+        return covariance_of((treat * self.accounts[GAIN].score).T, self.sampling)
 
     def take(self, rows: Bools) -> "Ledger":
         parts = ([None if part is None else part[rows] for part in vars(a).values()] for a in self.accounts)

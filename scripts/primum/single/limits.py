@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.special import ndtri
 
-from primum.arrays import Floats
+from primum.arrays import Floats, evenly
 from primum.single.training import Training
 from primum.study import Study
 
@@ -40,7 +40,7 @@ class Programme:
 
     def __init__(self, training: Training, study: Study, fitted: Floats) -> None:
         """`fitted` holds the contrasts as far as the rule's inputs can follow them."""
-        rows = slice(None, None, -(-fitted.shape[1] // MOST_ROWS))
+        rows = evenly(fitted.shape[1], MOST_ROWS)
         self.mass = training.mass[rows] / training.mass[rows].sum()
         self.benefit, self.costs = fitted[0, rows], np.vstack([fitted[1:, rows], np.ones(len(self.mass))])
         harms = [endpoint.initial.take(rows) for endpoint in training.endpoints[1:]]
@@ -57,13 +57,15 @@ class Programme:
         for _ in range(2):  # the second time, with the margins of the first solution
             room = np.where(caps < 1, np.maximum(caps - margins, caps / 4), 2)
             found = linprog(-self.benefit / scale * self.mass, self.costs * self.mass, room, bounds=(0, 1))
+            if not found.success:
+                raise RuntimeError(f"The prices of the limits could not be found: {found.message}")
             margins = self.margins(found.x)
         return Plan(float(-found.fun * scale), -found.ineqlin.marginals * scale, room)
 
 
 def caps_of(training: Training, study: Study) -> Floats:
     """The limits as averages over the patients who can be given a recommendation."""
-    return np.array([*study.caps, study.max_treated_share]) / training.coverage
+    return np.minimum(study.limits, 1) / training.coverage
 
 
 def choose_direction(training: Training, study: Study, fitted: Floats) -> Direction:

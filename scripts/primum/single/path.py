@@ -42,7 +42,6 @@ class Cell:
 class Path:
     beta: float
     smooth: bool
-    shares: Floats  # of λ, for each adverse event and then the budget
     cells: tuple[Cell, ...]  # from the highest λ to the lowest
     atoms: Atoms
     weights: Floats  # cells by atoms
@@ -129,7 +128,7 @@ def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -
         )
         cells.append(cell)
         weights.append(solution.weights)
-    return Path(beta, smooth, direction.shares, tuple(reversed(cells)), atoms, np.array(weights[::-1]))
+    return Path(beta, smooth, tuple(reversed(cells)), atoms, np.array(weights[::-1]))
 
 
 def cell_criterion(

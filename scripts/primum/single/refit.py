@@ -28,7 +28,7 @@ from primum.single.stages import DECISION
 from primum.single.training import Training
 from primum.single.tree_rule import learn_tree
 from primum.study import Study
-from primum.summary import LOOSENING, delivers, heading, limit_entries, policy_entry
+from primum.summary import LOOSENING, delivers, heading, learned_entries, limit_entries, message_of, policy_entry
 
 NEARLY = 0.9
 
@@ -46,12 +46,12 @@ def refit(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selectio
     fixed = comparators(options[DECISION], population, ledger, study)
     if study.rule == "tree":
         fixed["flexible"] = flexible.entry or fixed["treat_none"]
-    summary = heading(cohort, study, rule.verdict, rule.message(study)) | {
+    summary = heading(cohort, study, rule.verdict, message_of(rule.verdict, rule.entry, study)) | {
         "smooth_verdict": smooth.verdict,
         "unsupported_rows": int((~population.supported).sum()),
         "policies": {
-            **rule.entries("recommended", "candidate", fixed["treat_none"], study),
-            **smooth.entries("smooth", "smooth_candidate", fixed["treat_none"], study),
+            **learned_entries(rule.verdict, rule.entry, study),
+            **learned_entries(smooth.verdict, smooth.entry, study, ("smooth", "smooth_candidate")),
             **fixed,
         },
         "limits": limits_summary(options[DECISION], selection.passed[DECISION], rule, training, ledger, study),
@@ -88,7 +88,7 @@ def limits_summary(
     decision: Refitted, passed: Ints, rule: Learned, training: Training, ledger: Ledger, study: Study
 ) -> list[dict[str, Any]]:
     """A limit binds if it is nearly used up, if the models put a price on it, or if it stopped the walk at once."""
-    caps = np.array([*study.caps, study.max_treated_share])
+    caps = np.array(study.limits)
     if rule.entry is None:
         levels = decision.family.levels
         first = levels[(DECISION_LEVELS[levels] >= starting_share(ledger, study)) & ~np.isin(levels, passed[:-1])][:2][
@@ -99,7 +99,7 @@ def limits_summary(
     used = np.array([*(risk["upper"] for risk in rule.entry["added_risk"].values()), rule.entry["treated_share"]])
     programme, room = Programme(training, study, project(training)[2]), caps_of(training, study)
     now, extra = programme.solve(room), np.zeros(len(caps))
-    binding = ((used >= NEARLY * caps) | (now.prices > 0)) & (caps < 1) & (used[-1] < training.coverage - 1e-9)
+    binding = ((used >= NEARLY * caps) | (now.prices > 0)) & (used[-1] < training.coverage - 1e-9)
     for index in np.flatnonzero(binding):
         extra[index] = programme.solve(room * (1 + LOOSENING * (np.arange(len(room)) == index))).gain - now.gain
     return limit_entries(study, binding.tolist(), (np.maximum(extra, 0) * training.outcome_range).tolist())

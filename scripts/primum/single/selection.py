@@ -27,15 +27,15 @@ class Selection:
     passed: dict[str, Ints]  # the levels that passed
 
 
-def limits_of(study: Study) -> dict[int, float]:
+def limited_rows(study: Study) -> dict[int, float]:
     """Each limit, by its row in the ledger."""
-    budget = {SHARE: study.max_treated_share} if study.max_treated_share < 1 else {}
-    return dict(enumerate(study.caps, start=1)) | budget
+    rows = [*range(1, 1 + len(study.caps)), SHARE]
+    return {row: limit for row, limit in zip(rows, study.limits, strict=True) if np.isfinite(limit)}
 
 
 def within_limits(means: Sequence[Means], study: Study) -> Bools:
     """Every limit must pass, so none needs a correction for the others."""
-    pairs = zip(means, limits_of(study).values(), strict=True)
+    pairs = zip(means, limited_rows(study).values(), strict=True)
     return np.asarray(np.all([mean.upper(study.confidence) <= limit for mean, limit in pairs], axis=0))
 
 
@@ -70,7 +70,7 @@ def walk(families: Sequence[Family], ledger: Ledger, study: Study) -> Ints:
     shares = SMOOTH_LEVELS if families[0].smooth else DECISION_LEVELS
     levels = levels[shares[levels] >= starting_share(ledger, study)]
     for block in blocks(levels, len(ledger.sampling.weight)):
-        verdicts = [within_limits(f.means(ledger, list(limits_of(study)), block), study) for f in families]
+        verdicts = [within_limits(f.means(ledger, list(limited_rows(study)), block), study) for f in families]
         passed += (count := count_passed(np.all(verdicts, axis=0)))
         if count < len(block):
             break

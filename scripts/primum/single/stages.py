@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from primum.single.fitting import Fit
     from primum.single.selection import Selection
 
-FIT_SETTINGS = ("stages", "folds", "repeats", "seed", "learners")
 SOLVE_SETTINGS = ("caps", "max_treated_share", "confidence", "targeting", "gamma", "max_iter", "lambdas")
 
 DECISION = "decision"

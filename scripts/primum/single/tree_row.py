@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from primum.arrays import Floats
+from primum.arrays import Floats, evenly
 from primum.single.limits import Programme, caps_of
 from primum.single.path import project
 from primum.single.training import Training
@@ -84,7 +84,7 @@ def shape_trees(training: Training, study: Study) -> list[Tree]:
     fitted = project(training)[2]
     caps = caps_of(training, study)
     plan = Programme(training, study, fitted).solve(caps)
-    rows = slice(None, None, -(-fitted.shape[1] // MOST_ROWS))
+    rows = evenly(fitted.shape[1], MOST_ROWS)
     x, mass = training.x[training.train][rows], training.mass[rows] / training.mass[rows].sum()
     effects = np.vstack([fitted[:, rows], np.ones(len(x))]) * mass
     shares = plan.prices if plan.prices.any() else (caps < 1) / np.maximum(caps, 1e-6)

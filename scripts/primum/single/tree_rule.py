@@ -19,7 +19,7 @@ from primum.single.fitting import Population, fit_split, rule_columns
 from primum.single.learned import Learned
 from primum.single.ledger import GAIN, Ledger
 from primum.single.policy import Score
-from primum.single.selection import blocks, limits_of, starting_share, within_limits
+from primum.single.selection import blocks, limited_rows, starting_share, within_limits
 from primum.single.tree import Fork, Tree, decide, pruned, treated_boxes
 from primum.single.tree_row import shape_trees
 from primum.study import Study
@@ -41,7 +41,7 @@ def learn_tree(cohort: Cohort, study: Study, population: Population, ledger: Led
         return np.array([decide(trees[index], x) & supported for index in indices], dtype=float)
 
     safe = [
-        within_limits([unseen.means(row, decisions) for row in limits_of(study)], study)
+        within_limits([unseen.means(row, decisions) for row in limited_rows(study)], study)
         for decisions in map(treat, blocks(np.arange(len(trees)), len(x)))
     ]
     passed = count_passed(np.concatenate(safe))

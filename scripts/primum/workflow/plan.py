@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from primum.design import design_of
-from primum.intake.study_file import StudyFile
+from primum.intake.study_file import StudyFile, label_catalog
 from primum.study import Study
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -27,8 +27,7 @@ AFTER_CLEANING = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class Keys:
-    cohort: str
-    fit: str
+    cohort: str  # and the fits, which read no further setting
     solve: str
     result: str
 
@@ -74,15 +73,15 @@ def make_plan(source: StudyFile, software: list[str]) -> Plan:
         return hashlib.sha256(repr((earlier, values)).encode()).hexdigest()[:KEY_LENGTH]
 
     # The suffix decides how the same bytes are read.
-    origin = data_digest, source.data.suffixes, source.options, software, code_digest()
+    labels = (catalog := label_catalog(source.data)) and file_digest(catalog)
+    origin = data_digest, labels, source.data.suffixes, source.options, software, code_digest()
     cohort = key(origin, (name for name in every_setting if name not in AFTER_CLEANING))
-    fit = key(cohort, design.FIT_SETTINGS)
-    solve = key(fit, design.SOLVE_SETTINGS)
+    solve = key(cohort, design.SOLVE_SETTINGS)
     return Plan(
         source=source,
         data_digest=data_digest,
         tasks=tuple(design.tasks(study)),
-        keys=Keys(cohort=cohort, fit=fit, solve=solve, result=key(solve, every_setting)),
+        keys=Keys(cohort=cohort, solve=solve, result=key(solve, every_setting)),
     )
 
 

@@ -4,7 +4,6 @@ Imports stand inside the steps, because most jobs are short and pay for each one
 """
 
 import argparse
-import json
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict
@@ -16,6 +15,7 @@ import pyarrow as pa
 from primum import __version__
 from primum.design import design_of
 from primum.errors import StudyError
+from primum.files import write_json
 from primum.workflow.faults import MENDABLE, describe_fault
 from primum.workflow.folder import record_fault
 from primum.workflow.plan import Plan, file_digest
@@ -63,8 +63,8 @@ def deliver(plan: Plan, job: Job) -> None:
     with (staged / "recommendations.parquet").open("wb") as file:
         study_decisions(result.policy, frame, rows).to_parquet(file, index=False)
     save_policy(result.policy, staged / "policy.json")
-    _write_json(_resolved_settings(plan), staged / "settings.json")
-    _write_json(result.summary, staged / "summary.json")
+    write_json(_resolved_settings(plan), staged / "settings.json")
+    write_json(result.summary, staged / "summary.json")
     _publish(plan, "settings.json", "recommendations.parquet", "policy.json", "summary.json")
 
 
@@ -86,10 +86,6 @@ def _refuse_changed_data(plan: Plan) -> None:
 def _resolved_settings(plan: Plan) -> dict[str, Any]:
     data = {"path": str(plan.source.data), "sha256": plan.data_digest, **asdict(plan.source.options)}
     return {"version": __version__, "data": data, "given": plan.source.settings, "resolved": asdict(plan.study)}
-
-
-def _write_json(value: Any, path: Path) -> None:
-    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def _publish(plan: Plan, *names: str) -> None:
