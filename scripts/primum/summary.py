@@ -1,6 +1,7 @@
 """The parts of a summary that both designs, and the evaluation of a saved policy, share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,23 @@ from primum.study import Study
 
 KEEP_CURRENT_CARE = "No one is recommended the treatment: there is no evidence to change current care."
 LOOSENING = 0.25  # the summary says what a limit this much wider would gain
+
+Bounds = dict[str, float]  # estimate, se, and one-sided lower and upper
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One rule on the path from safest to boldest."""
+
+    gain: Bounds
+    added_risk: dict[str, Bounds]
+    treated_share: float
+    passed: bool
+    chosen: bool = False
+
+    @staticmethod
+    def of(entry: Mapping[str, Any], passed: bool, chosen: bool = False) -> "Candidate":
+        return Candidate(entry["gain"], entry["added_risk"], entry["treated_share"], passed, chosen)
 
 
 def heading(cohort: Cohort, study: Study, verdict: str, message: str) -> dict[str, Any]:

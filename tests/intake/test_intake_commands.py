@@ -122,7 +122,7 @@ def test_a_policy_survives_saving_and_a_change_of_line_ends(learned):
     [
         (lambda text: text[:-20], "is damaged: it is not whole JSON"),
         (lambda text: text.replace('"patient"', '"record"'), "is damaged: its contents do not match its checksum"),
-        (lambda text: text.replace('"design": "s', '"design": "x'), "is damaged: its design is unknown"),
+        (lambda text: text.replace('"design": "', '"design": "x'), "is damaged: its design is unknown"),
         (lambda text: text.replace('format": 1', 'format": 2'), "has format 2; this release reads up to 1. Upgrade"),
         (lambda text: '{"verdict": "certified"}', "is not a Primum policy"),
     ],

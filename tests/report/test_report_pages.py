@@ -25,7 +25,7 @@ def test_no_one_means_no_evidence_to_change_care(report, name, verdict):
     text = prose(folder)
     assert "No evidence to change current care" in text and "What would change this" in text
     assert "Whom to treat" not in text
-    assert "no evidence to change current care" in verdict_sentence(*analysed(name)[1:])
+    assert "no evidence to change current care" in verdict_sentence(analysed(name)[2])
 
 
 def test_a_rule_without_proof_is_not_called_proven(report):

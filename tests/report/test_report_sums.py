@@ -13,9 +13,10 @@ from primum.intervals import Sampling
 from primum.report import checks
 from primum.report.diagnostics import balance_of, calibration_of
 from primum.report.groups import SMALLEST_GROUP, Patients, cuts_of, guarded_share, histogram_of
-from primum.report.outlook import Candidate, outlook_of
+from primum.report.outlook import outlook_of
 from primum.report.portrait import portrait_of
 from primum.report.words import Scale, joined, number, percent
+from primum.summary import Candidate
 
 
 def numeric(width):

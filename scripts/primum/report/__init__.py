@@ -13,7 +13,7 @@ from primum.study import Study
 __all__ = ["verdict_sentence", "write_evaluation", "write_report"]
 
 
-def verdict_sentence(study: Study, result: Result) -> str:
+def verdict_sentence(result: Result) -> str:
     """The line with which a run ends."""
     return f"{result.summary['verdict'].replace('_', ' ').capitalize()}: {result.summary['message']}"
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette. Marks also differ in shape or fill, so that they survive a grey printer.
-BLUE, ORANGE, GREEN, RED, PINK = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
+BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#d55e00"
 INK, GREY, PALE, PALE_BLUE, PALE_RED = "#1c2733", "#66727f", "#e4e8ec", "#d6e8f3", "#fbeee5"
 
 WIDTH, HEIGHT = 4.5, 3.3  # inches

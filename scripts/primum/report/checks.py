@@ -53,9 +53,8 @@ def check_events(cohort: Cohort, study: Study) -> list[Check]:
     return [Check("Adverse events", True, f"The study saw {seen}.")] if counts else []
 
 
-def check_overlap(unsupported: float, propensity: Floats | None = None) -> Check:
-    """`propensity` is that of the supported patients, where it was estimated."""
-    lopsided = 0.0 if propensity is None else float(np.mean(np.abs(propensity - 0.5) > 0.45))
+def check_overlap(unsupported: float, propensity: Floats) -> Check:
+    lopsided = float(np.mean(np.abs(propensity - 0.5) > 0.45))
     text = "Every kind of patient could get either treatment."
     if unsupported:
         text = (

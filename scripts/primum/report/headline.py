@@ -6,11 +6,12 @@ from typing import Any
 
 from primum.cohort import Cohort
 from primum.report.canvas import Panel, panel
-from primum.report.outlook import Candidate, outlook_of
+from primum.report.outlook import outlook_of
 from primum.report.rule_plots import draw_frontier
 from primum.report.words import Scale, exact, joined, percent
 from primum.smart.evidence import Interval
 from primum.study import Study
+from primum.summary import Candidate
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,6 @@ def advice(share: float) -> str:
     if share > 0.99:
         return "Treat everyone like the patients studied" if share > 1 - 1e-9 else "Treat nearly everyone"
     return f"Treat the {percent(share) if share >= 0.01 else 'few'} whom the rule selects"
-
-
-def candidate_of(entry: Mapping[str, Any], passed: bool) -> Candidate:
-    return Candidate(entry["gain"], entry["added_risk"], entry["treated_share"], passed)
 
 
 def opening(

@@ -12,14 +12,14 @@ from primum.report.canvas import Panel, panel
 from primum.report.check_plots import draw_choice, draw_grid, draw_histogram
 from primum.report.diagrams import draw_tree, treated_branches
 from primum.report.groups import Patients, histogram_of, sample_of
-from primum.report.headline import Terms, candidate_of, frontier_panels, opening
-from primum.report.outlook import Candidate
+from primum.report.headline import Terms, frontier_panels, opening
 from primum.report.page import Page
 from primum.report.portrait import Portrait, portrait_of
 from primum.report.rule_plots import draw_drivers, draw_map
 from primum.report.scrutiny import MOST_HARMS_DRAWN, scrutinise
 from primum.single.evidence import Evidence, Frontier
 from primum.study import Study
+from primum.summary import Candidate
 
 
 def page_of(cohort: Cohort, study: Study, result: Result) -> Page:
@@ -27,8 +27,8 @@ def page_of(cohort: Cohort, study: Study, result: Result) -> Page:
     path = path_of(evidence.frontiers[0], study)
     facts = opening(cohort, study, summary, path, delivered=policies["recommended"]["treated_share"] > 0)
     terms, key = facts["terms"], facts["key"]
-    marks = {"The rule" if facts["delivered"] else "Best rule found": candidate_of(policies[key], True)} if key else {}
-    marks["Treating everyone"] = candidate_of(policies["treat_all"], False)
+    marks = {"The rule" if facts["delivered"] else "Best rule found": Candidate.of(policies[key], True)} if key else {}
+    marks["Treating everyone"] = Candidate.of(policies["treat_all"], False)
     tree, portrait = summary.get("tree"), rule_portrait(cohort, evidence) if key else None
     checks, figures = scrutinise(cohort, study, result, terms, policies[key]["treated_share"] if key else None)
     figures |= {

@@ -1,4 +1,4 @@
-"""The candidate rules of either design, and what would turn a withheld recommendation into a certified one."""
+"""What would turn a withheld recommendation into a certified one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,20 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from primum.report.words import significant
-
-Bounds = Mapping[str, float]
+from primum.summary import Bounds, Candidate
 
 POWER = 0.84  # the normal quantile for 80% power
 HOPELESS = 50  # times the present study
 LEAST_GROWTH = 1.25
-
-
-@dataclass(frozen=True)
-class Candidate:
-    gain: Bounds
-    added_risk: Mapping[str, Bounds]
-    treated_share: float
-    passed: bool
 
 
 @dataclass(frozen=True)

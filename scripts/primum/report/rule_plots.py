@@ -22,9 +22,9 @@ from primum.report.canvas import (
     legend,
     list_rows,
 )
-from primum.report.outlook import Candidate
 from primum.report.portrait import DecisionMap
 from primum.report.words import Scale, exact, percent
+from primum.summary import Candidate
 
 TREATED = LinearSegmentedColormap.from_list("treated", ["#f1f3f5", "#7db7d8", "#005c90"])
 SIDES = "lower", "estimate", "upper"

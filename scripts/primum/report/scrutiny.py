@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from primum.arrays import Floats, Ints
+from primum.arrays import Ints
 from primum.cohort import Cohort
 from primum.design import Result
 from primum.report import checks
@@ -54,13 +54,9 @@ def scrutinise(
     }
 
 
-def endpoint(cohort: Cohort, index: int) -> Floats:
-    return cohort.harms[:, index - 1] if index else cohort.outcome
-
-
 def model_calibration(cohort: Cohort, evidence: Evidence, rows: Ints, index: int, scale: Scale) -> Calibration:
-    rows = rows[~np.isnan(endpoint(cohort, index)[rows])]
-    seen = scale.sign * endpoint(cohort, index)[rows]
+    rows = rows[~np.isnan(cohort.endpoints[index][rows])]
+    seen = scale.sign * cohort.endpoints[index][rows]
     predicted = scale.sign * own_arm(evidence.nuisances[index].mean[rows], cohort.decisions[0].treated[rows])
     rarer = min(seen.mean(), 1 - seen.mean())
     cases, tolerance = (rarer * len(rows), 0.2 * rarer) if scale.yes_no else (len(rows) / 3, 0.1 * seen.std())

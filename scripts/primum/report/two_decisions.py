@@ -15,8 +15,7 @@ from primum.report.check_plots import draw_balance
 from primum.report.diagnostics import balance_of
 from primum.report.diagrams import draw_design
 from primum.report.groups import Patients, sample_of
-from primum.report.headline import Terms, candidate_of, frontier_panels, opening
-from primum.report.outlook import Candidate
+from primum.report.headline import Terms, frontier_panels, opening
 from primum.report.page import Page
 from primum.report.portrait import portrait_of
 from primum.report.rule_plots import draw_forest, draw_map
@@ -25,6 +24,7 @@ from primum.smart.evidence import ESTIMATORS, Coefficient, Evidence, Interval, R
 from primum.smart.policy import LinearRule, SmartPolicy
 from primum.smart.trial import history_of, inputs_of
 from primum.study import Study
+from primum.summary import Candidate
 
 MOST_REGIMES_DRAWN = 12
 MOST_TERMS_SHOWN = 16
@@ -34,20 +34,19 @@ STAGES = "First decision", "Second decision"
 def page_of(cohort: Cohort, study: Study, result: Result) -> Page:
     summary, evidence, policy = result.summary, result.evidence, result.policy
     assert isinstance(policy, SmartPolicy)
-    path = [Candidate(c.gain, c.added_risk, c.treated_share, c.passed) for c in evidence.path]
-    facts = opening(cohort, study, summary, path, evidence.delivered)
+    facts = opening(cohort, study, summary, evidence.path, evidence.delivered)
     terms, key, policies = facts["terms"], facts["key"], summary["policies"]
     marks = (
-        {"The rules" if evidence.delivered else "Best rules found": candidate_of(policies[key], True)} if key else {}
+        {"The rules" if evidence.delivered else "Best rules found": Candidate.of(policies[key], True)} if key else {}
     )
     if "unconstrained" in policies:
-        marks["Ignoring the limits"] = candidate_of(policies["unconstrained"], False)
+        marks["Ignoring the limits"] = Candidate.of(policies["unconstrained"], False)
     names = {regime.name: regime_name(regime, evidence.delivered, key) for regime in evidence.regimes}
     found, balance = scrutinise(cohort, study, result)
     figures = {
         "design": [design_panel(evidence, study)],
         "rules": rule_panels(cohort, study, policy),
-        "frontier": frontier_panels(path, marks, terms),
+        "frontier": frontier_panels(evidence.path, marks, terms),
         "regimes": regime_panels(evidence.regimes, names, terms),
         "effects": effect_panels(evidence.coefficients, terms),
         "arms": balance,
@@ -146,11 +145,11 @@ def effect_panels(coefficients: Sequence[Coefficient], terms: Terms) -> list[Pan
 
 def scrutinise(cohort: Cohort, study: Study, result: Result) -> tuple[list[checks.Check], list[Panel]]:
     evidence = result.evidence
-    found, panels = [checks.check_overlap(result.summary["unsupported_rows"] / len(cohort))], []
-    for index, decision in enumerate(cohort.decisions):
-        if decision.probability is None:
-            continue
-        if balance := balance_of(decision, decision.probability, decision.randomised, cohort.sampling.weight):
+    stages = list(zip(cohort.decisions, evidence.propensities, strict=True))
+    chances = np.concatenate([propensity[decision.randomised] for decision, propensity in stages])
+    found, panels = [checks.check_overlap(result.summary["unsupported_rows"] / len(cohort), chances)], []
+    for index, (decision, propensity) in enumerate(stages):
+        if balance := balance_of(decision, propensity, decision.randomised, cohort.sampling.weight):
             title = f"Balance at the {STAGES[index].lower()}"
             found.append(checks.check_balance(balance, title))
             panels.append(panel(f"balance-{index + 1}", title, draw_balance, balance, STAGES[index]))

@@ -141,6 +141,13 @@ def entwined(n: int, rng: Generator) -> Patients:
     return Patients(x, 0.5, (x.x4, x.x4 + response**2), {"harm": (0.1, 0.14 + 0.12 * response)})
 
 
+def lopsided(n: int, rng: Generator) -> Patients:
+    """Doctors seldom treat the frail, who would gain most, and who would bear nearly all the harm."""
+    x = table(rng.standard_normal((n, 6)))
+    frail = expit(3 * x.x1 - 3)
+    return Patients(x, expit(-1.5 * x.x1), (x.x2, x.x2 + 0.2 + 2 * frail), {"harm": (0.02, 0.04 + 0.35 * frail)})
+
+
 def planted(n: int, rng: Generator) -> Patients:
     """The best rule is a tree of depth 2: treat where x1 > 0.5 and x2 ≤ 0.6."""
     x = table(rng.random((n, 6)))
@@ -174,6 +181,7 @@ SCENARIOS = {
     "protective": Scenario(protective, normal(0.7), (0.025,)),
     "rare": Scenario(rare, normal(1), (0.008,)),
     "entwined": Scenario(entwined, normal(1), (0.04,)),
+    "lopsided": Scenario(lopsided, normal(0.7), (0.04,)),
     "ivf": Scenario(ivf_patients, counts, (0.03,)),
     "planted": Scenario(planted, normal(0.7), (0.05,)),
     "two_harms": Scenario(two_harms, normal(0.7), (0.05, 0.06), {"max_treated_share": 0.4}),

@@ -23,11 +23,6 @@ def intervals_of(means: Means, confidence: float) -> list[Interval]:
     return [Interval(*row) for row in rows.tolist()]
 
 
-def sign_of(study: Study) -> int:
-    """What turns the cohort's outcome back into the user's."""
-    return 1 if study.goal == "maximize" else -1
-
-
 class Comparison:
     """The scores of each estimator, in the order of ESTIMATORS, for regimes with one set of rules or one a fold."""
 
@@ -70,7 +65,7 @@ class Comparison:
 
     def value(self, name: str, kind: Kind, by_fold: Sequence[Regime], gains: Scores) -> RegimeValue:
         study = self.study
-        values = Scores(sign_of(study) * (self.never + gains.values[:, :-1]), gains.instability[:-1])
+        values = Scores(study.sign * (self.never + gains.values[:, :-1]), gains.instability[:-1])
         effects = effects_of(self.evaluator, held_out_scores(self.trial, self.evaluator.augmented_ipw_gain, by_fold))
         risks = intervals_of(effects[1:-1], study.confidence)
         return RegimeValue(
@@ -109,7 +104,7 @@ def coefficient_table(trial: Trial, estimates: Sequence[Sequence[Estimate]], stu
     table = []
     for endpoint, by_stage in zip((study.outcome, *study.adverse_events), estimates, strict=True):
         for index, (stage, estimate) in enumerate(zip(trial.stages, by_stage, strict=True)):
-            units = stage.modifiers.to_user_units * (sign_of(study) if endpoint is study.outcome else 1)
+            units = stage.modifiers.to_user_units * (study.sign if endpoint is study.outcome else 1)
             means = replace(
                 mean_of(estimate.influence @ units.T, trial.sampling), estimate=units @ estimate.coefficients
             )

@@ -1,7 +1,10 @@
-"""What a two-decision study found, as plain values. The summary holds the same fields."""
+"""What a two-decision study found, as plain values. The summary holds the same fields, but for the last."""
 
 from dataclasses import dataclass
 from typing import Literal
+
+from primum.arrays import Floats
+from primum.summary import Candidate
 
 # The poster's equations (1) and (2), its equation (3), and the two that need no effect model.
 ESTIMATORS = {
@@ -13,7 +16,6 @@ ESTIMATORS = {
 
 RuleName = Literal["first", "second", "otherwise"]
 Kind = Literal["embedded", "written", "learned"]
-Bounds = dict[str, float]  # estimate, se, and one-sided lower and upper
 
 
 @dataclass(frozen=True)
@@ -82,15 +84,6 @@ class Disagreement:
     message: str
 
 
-@dataclass(frozen=True)
-class Candidate:
-    gain: Bounds
-    added_risk: dict[str, Bounds]
-    treated_share: float
-    passed: bool
-    chosen: bool
-
-
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     cells: tuple[Cell, ...]
@@ -105,3 +98,4 @@ class Evidence:
     dropped_modifiers: tuple[tuple[str, ...], ...]  # by stage, the defaults that were constant or redundant
     disagreement: Disagreement
     path: tuple[Candidate, ...]  # safest first; empty with no limit
+    propensities: tuple[Floats, Floats]  # by stage, each patient's held-out chance of treatment

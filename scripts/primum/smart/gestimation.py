@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from primum.arrays import Bools, Floats
-from primum.intervals import Sampling, unit_errors
 from primum.smart.trial import Trial, TrialStage
 
 
@@ -24,10 +23,6 @@ class Estimate:
 
     coefficients: Floats
     influence: Floats
-
-    def covariance(self, sampling: Sampling) -> Floats:
-        errors = unit_errors(self.influence, sampling)[1]
-        return np.asarray(errors.T @ errors)
 
 
 def solve_stage(stage: TrialStage, working: Working, y: Floats, weight: Floats) -> tuple[Estimate, Floats]:

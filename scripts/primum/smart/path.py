@@ -20,13 +20,8 @@ THRESHOLDS = 50
 DEAREST = 50.0  # no limit is priced at more than this many times the whole gain
 
 
-def limits_of(study: Study) -> Floats:
-    """One for each endpoint after the outcome; infinite where there is none."""
-    return np.array([*study.caps, study.max_treated_share if study.max_treated_share < 1 else np.inf])
-
-
 def has_limits(study: Study) -> bool:
-    return bool(np.isfinite(limits_of(study)).any())
+    return bool(np.isfinite(study.limits).any())
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ def loads_of(problem: Problem, study: Study, patients: int) -> Loads:
     variance = problem.weight @ (inverse[:, None] * problem.residual[:, 1:]) ** 2 / 2
     variance[-1] = 0.25
     floor = np.append(np.full(len(study.caps), UNSEEN_EVENTS * (problem.weight @ inverse / patients) ** 2), 0)
-    return Loads(limits_of(study), variance / patients, floor, float(ndtri(study.confidence)))
+    return Loads(np.array(study.limits), variance / patients, floor, float(ndtri(study.confidence)))
 
 
 def unrestricted_effects(problem: Problem, prices: Floats) -> Floats:
@@ -166,7 +161,7 @@ def search_again(problem: Problem, study: Study, patients: int, tested: Floats, 
 
     Also gives the gain that the effect models predict from loosening each limit alone.
     """
-    limits = limits_of(study)
+    limits = np.array(study.limits)
     if not has_limits(study):
         return search_path(problem, study, patients)[0], np.zeros(len(limits))
     pool = Pool(Search(problem, study.search, study.seed), loads_of(problem, study, patients))

@@ -62,11 +62,6 @@ class SmartPolicy:
     origin: Origin
 
     @property
-    def required_columns(self) -> tuple[str, ...]:
-        """Enough for the first decision."""
-        return self.baseline.columns
-
-    @property
     def columns(self) -> tuple[str, ...]:
         names = self.id, *self.baseline.columns, *self.later.columns, self.treatment.column, *self.interim.columns
         return tuple(name for name in (*names, self.randomised) if name is not None)

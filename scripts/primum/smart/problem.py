@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from primum.arrays import Bools, Floats, Ints
+from primum.arrays import Bools, Floats
+from primum.folds import subsample
 from primum.smart.continuation import Continuation, continuation_of
 from primum.smart.model import Model
 from primum.smart.trial import RuleInputs, Trial
@@ -86,9 +87,7 @@ class Problem:
 
 
 def problem_of(trial: Trial, inputs: Sequence[RuleInputs], model: Model, train: Bools, seed: int) -> Problem:
-    rows: Ints = np.flatnonzero(train)
-    if len(rows) > MOST_ROWS:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, MOST_ROWS, replace=False))
+    rows = subsample(np.flatnonzero(train), MOST_ROWS, seed)
     z1, z2 = (item.basis.z[rows] * item.eligible[rows, None] for item in inputs)
     return Problem(
         z1=z1,

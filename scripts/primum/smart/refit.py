@@ -14,8 +14,8 @@ from primum.smart.comparison import Comparison, coefficient_table, disagreement_
 from primum.smart.delivery import policy_of
 from primum.smart.evidence import Evidence, Kind
 from primum.smart.gestimation import g_estimate
-from primum.smart.model import Fit, cross_fitted, model_of, pooled
-from primum.smart.path import search_again
+from primum.smart.model import Fit, cross_fitted, held_out, model_of, pooled
+from primum.smart.path import has_limits, search_again
 from primum.smart.policy import LinearRule
 from primum.smart.problem import problem_of
 from primum.smart.regimes import embedded_regimes, written_regime
@@ -25,7 +25,7 @@ from primum.smart.syntax import LEARNED
 from primum.smart.trial import rule_inputs_of, trial_of
 from primum.smart.values import Evaluator, Regime
 from primum.study import Study
-from primum.summary import delivers, heading, limit_entries
+from primum.summary import delivers, heading, learned_entries, limit_entries, message_of, policy_entry
 
 
 def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Selection) -> Result:
@@ -44,9 +44,9 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
     policy = policy_of(rules, inputs, overlaps, cohort, study)
 
     verdict = verdict_of(carried.choice)
-    if verdict == "certified" and not rules.treats_anyone:
-        verdict = "no_demonstrated_benefit"
-    delivered = rules.treats_anyone and delivers(verdict, study)
+    if choice is not None and not rules.treats_anyone:  # there is nothing to deliver, whatever the folds found
+        verdict, study = "no_demonstrated_benefit", replace(study, require_benefit=True)
+    delivered = delivers(verdict, study)
 
     regimes: dict[str, tuple[Kind, Sequence[Regime]]] = {}
     regimes |= {name: ("embedded", [regime]) for name, regime in embedded_regimes(cohort, study).items()}
@@ -54,6 +54,7 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
     regimes[LEARNED] = "learned", [fold_rules.regime(inputs) for fold_rules in by_fold]
     estimates = [g_estimate(trial, endpoint.working, endpoint.y, everyone) for endpoint in endpoints]
     evaluator = Evaluator.of(trial, cross_fitted(trial, fits))
+    chances = [held_out([fit.endpoints[0].working[at].propensity for fit in fits], trial.fold) for at in (0, 1)]
     comparison = Comparison(evaluator, endpoints[0].y, estimates[0], study)
     values, differences = comparison.table(regimes)
     embedded = [value for value in values if value.kind == "embedded"]
@@ -74,14 +75,21 @@ def refit_rules(cohort: Cohort, study: Study, fits: Sequence[Fit], selection: Se
         dropped_modifiers=tuple(stage.modifiers.dropped for stage in trial.stages),
         disagreement=disagreement_of(comparison.gaps_by_stage(regimes[LEARNED][1])),
         path=summary.path_of(selection, study),
+        propensities=(chances[0], chances[1]),
     )
-    policies = summary.policy_entries(carried, delivered, study)
+    entry = None
+    if carried.choice is not None:
+        entry = policy_entry(carried.effects[carried.choice.index], study, gain_lower=carried.choice.gain_lower)
+    policies = learned_entries(verdict, entry, study)
+    if has_limits(study):
+        policies["unconstrained"] = policy_entry(selection.effects[-1], study)
     binding = summary.binding_limits(selection, study)
-    headline = heading(cohort, study, verdict, summary.message_of(verdict, policies, delivered, study)) | {
+    headline = heading(cohort, study, verdict, message_of(verdict, entry, study)) | {
         "unsupported_rows": int((~inputs[0].eligible | (trial.second.randomised & ~inputs[1].eligible)).sum()),
         "policies": policies,
         "limits": limit_entries(study, binding, None if choice is None else extra_gains.tolist()),
     }
     if not delivered:
         policy = replace(policy, first=LinearRule(), second=LinearRule(), otherwise=LinearRule())
-    return Result(headline | msgspec.json.decode(msgspec.json.encode(evidence)), policy, evidence)
+    aggregates = {name: value for name, value in vars(evidence).items() if name != "propensities"}
+    return Result(headline | msgspec.json.decode(msgspec.json.encode(aggregates)), policy, evidence)

@@ -11,6 +11,7 @@ from primum.arrays import Bools, Floats
 from primum.cohort import Cohort
 from primum.encoding import Feature, Input
 from primum.errors import StudyError
+from primum.intake.columns import level_key
 from primum.smart.syntax import known_columns, parse_condition
 from primum.smart.trial import history_of, inputs_of
 from primum.smart.values import Regime
@@ -95,7 +96,7 @@ class ConditionReader:
     def level(self, name: str, wanted: str) -> Floats:
         levels = self.levels(name)
         for level, values in levels.items():
-            if level.casefold() == wanted.strip().casefold():
+            if level_key(level) == level_key(wanted):
                 return values
         raise StudyError(f"{name!r} has no level {wanted!r} that enough patients share; it has {list(levels)}.")
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from primum.arrays import Floats
 from primum.certify import Choice, choose, count_passed
-from primum.intervals import Means, mean_of, unit_errors
+from primum.intervals import Means, covariance_of, mean_of
 from primum.scores import worst_surprise
 from primum.smart.model import held_out
-from primum.smart.path import has_limits, limits_of
+from primum.smart.path import has_limits
 from primum.smart.problem import Rules
 from primum.smart.trial import RuleInputs, Trial
 from primum.smart.values import Evaluator, Regime
@@ -57,8 +57,11 @@ def held_out_scores(trial: Trial, score: Callable[[Regime], Floats], regimes: Se
     return Scores(held_out(by_fold, trial.fold), GAIN_COVARIANCE * spread / np.sqrt(len(by_fold) - 1))
 
 
-def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
-    """The means of `augmented_ipw_gain`, allowing for events or extreme outcomes that happened not to occur."""
+def effects_of(evaluator: Evaluator, scores: Scores, *, treats_someone: bool = False) -> Means:
+    """The means of `augmented_ipw_gain`, allowing for events or extreme outcomes that happened not to occur.
+
+    `treats_someone` is for a rule that may treat future patients, though it treats none of these.
+    """
     trial, model = evaluator.trial, evaluator.model
     # One such patient counts most on the path through the design that the fewest took.
     weight = trial.sampling.weight * model.inverse1 * model.inverse2
@@ -71,7 +74,7 @@ def effects_of(evaluator: Evaluator, scores: Scores) -> Means:
     step[0], step[-1] = worst_surprise(residual, 1 / np.array([[untreated, treated]]))[0], 0
     own_noise = np.append(1, np.full(len(step) - 1, HARM_COVARIANCE / GAIN_COVARIANCE))
     means = replace(scores, instability=own_noise * scores.instability).means(trial)
-    return means.with_unseen_events(step * scores.values[:, -1].any())
+    return means.with_unseen_events(step * (treats_someone or scores.values[:, -1].any()))
 
 
 def distinct_candidates(paths: Sequence[Sequence[Rules]]) -> list[tuple[Rules, ...]]:
@@ -91,20 +94,20 @@ def select_rules(
     for by_fold in candidates:
         scores = held_out_scores(trial, evaluator.augmented_ipw_gain, [rules.regime(inputs) for rules in by_fold])
         gains.append(scores.values[:, 0].copy())
-        effects.append(effects_of(evaluator, scores))
-    within = np.array([(means.upper(study.confidence)[1:] <= limits_of(study)).all() for means in effects])
+        effects.append(effects_of(evaluator, scores, treats_someone=any(rules.treats_anyone for rules in by_fold)))
+    within = np.array([(means.upper(study.confidence)[1:] <= study.limits).all() for means in effects])
     passed = count_passed(within) if has_limits(study) else 1
     if passed == 0:
         return Selection(tuple(candidates), tuple(effects), 0, None)
     gain = Means.joined([means[:1] for means in effects[:passed]])
-    errors = unit_errors(np.column_stack(gains[:passed]), trial.sampling)[1]
-    return Selection(tuple(candidates), tuple(effects), passed, choose(gain, errors.T @ errors, study.confidence))
+    covariance = covariance_of(np.column_stack(gains[:passed]), trial.sampling)
+    return Selection(tuple(candidates), tuple(effects), passed, choose(gain, covariance, study.confidence))
 
 
 def room_for_refit(selection: Selection, index: int, study: Study) -> Floats:
     """How much more predicted harm the refit may have: what the bound left unused, up to half a standard error."""
     effects = selection.effects[index]
-    unused = limits_of(study) - effects.upper(study.confidence)[1:]
+    unused = np.array(study.limits) - effects.upper(study.confidence)[1:]
     room = np.where(np.isfinite(unused), np.minimum(unused, effects.se[1:] / 2), np.inf)
     if selection.passed < len(selection.effects):  # the harm model may be wrong, so the share is held too
         room[-1] = min(room[-1], MOST_EXTRA_SHARE)

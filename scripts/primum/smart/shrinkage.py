@@ -3,6 +3,7 @@
 import numpy as np
 
 from primum.arrays import Bools, Floats
+from primum.intervals import covariance_of
 from primum.smart.gestimation import Working, g_estimate, solve_stage
 from primum.smart.model import EndpointFit
 from primum.smart.trial import Trial
@@ -15,8 +16,8 @@ def fit_effects(trial: Trial, y: Floats, working: tuple[Working, Working], train
     unexplained = y - trial.second.treated * (trial.second.modifiers.z @ second.coefficients) - working[0].mean
     steadier = first.coefficients - interim_luck(trial, working[0], unexplained, train)
     coefficients = (
-        shrink(steadier, first.covariance(trial.sampling)),
-        shrink(second.coefficients, second.covariance(trial.sampling)),
+        shrink(steadier, covariance_of(first.influence, trial.sampling)),
+        shrink(second.coefficients, covariance_of(second.influence, trial.sampling)),
     )
     return EndpointFit(y, working, coefficients)
 
@@ -48,5 +49,6 @@ def interim_luck(trial: Trial, working: Working, unexplained: Floats, train: Boo
     centred = Working(working.propensity, np.zeros(len(weight)), working.precision)
     estimate = solve_stage(first, centred, passed_on, weight)[0]
     slopes = estimate.coefficients[1:]
-    evidence = slopes @ np.linalg.pinv(estimate.covariance(trial.sampling)[1:, 1:], hermitian=True) @ slopes
+    covariance = covariance_of(estimate.influence, trial.sampling)[1:, 1:]
+    evidence = slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes
     return estimate.coefficients * min(1.0, 2 * len(slopes) / max(float(evidence), 1e-12))

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 # Each stage imports what it needs, since the Snakefile and every job import this module.
 
-FIT_SETTINGS = ("stages", "folds", "seed", "learners")
-SOLVE_SETTINGS = ("stages", "folds", "seed", "search", "caps", "max_treated_share", "confidence")
+SOLVE_SETTINGS = ("search", "caps", "max_treated_share", "confidence")
 
 
 def tasks(study: Study) -> list[str]:

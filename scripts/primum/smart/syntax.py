@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Literal
 
 from primum.errors import StudyError
+from primum.intake.wording import name_key, nearest
 from primum.study import Study
 
 LEARNED = "learned"  # the name of the learned regime
@@ -54,17 +54,15 @@ def known_columns(study: Study, stage: int) -> list[str]:
 
 def require_known(name: str, known: Sequence[str]) -> str:
     """The study's own spelling of a name."""
-    matches = [column for column in known if column.casefold() == name.strip().casefold()]
+    matches = [column for column in known if name_key(column) == name_key(name)]
     if matches:
         return name if name in matches else matches[0]
-    nearest = get_close_matches(name, known, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    raise StudyError(f"{name!r} is not a covariate or treatment recorded before this decision.{hint}")
+    raise StudyError(f"{name!r} is not a covariate or treatment recorded before this decision.{nearest(name, known)}")
 
 
 def parse_terms(entry: str, known: Sequence[str]) -> list[Product]:
     """The products of columns that one entry of `effect_modifiers` or `rule_inputs` stands for."""
-    if entry.strip().casefold() in map(str.casefold, known):
+    if name_key(entry) in map(name_key, known):
         return [(Part(require_known(entry, known)),)]
     if len(entry) > LONGEST_TEXT:
         raise StudyError(f"it is longer than {LONGEST_TEXT} characters.")

@@ -70,7 +70,7 @@ def expand(parts: Product, inputs: Mapping[str, Input]) -> list[Term]:
 
 def factors_of(part: Part, source: Input) -> list[Factor]:
     if part.operation == "levels" and source.kind == "number":
-        raise StudyError(f"{part.column!r} holds numbers; recode it as text, or cut it with I({part.column} > value).")
+        raise StudyError(f"{part.column!r} holds numbers; list it under `categorical`, or use I(x > value).")
     if part.operation == "value" or part.operation == "levels":
         return [Factor(feature) for feature in source.contrasts]
     if source.kind != "number":

@@ -23,7 +23,6 @@ class TrialStage:
     x: Floats  # everything recorded before this decision
     randomised: Bools
     treated: Floats
-    probability: Floats | None
     modifiers: Basis
 
 
@@ -99,7 +98,6 @@ def trial_of(cohort: Cohort, study: Study) -> Trial:
             x=x,
             randomised=decision.randomised,
             treated=decision.treated,
-            probability=decision.probability,
             modifiers=basis_of(cohort, study, index, for_rule=False),
         )
         for index, (decision, x) in enumerate(zip(cohort.decisions, recorded, strict=True))
@@ -108,7 +106,7 @@ def trial_of(cohort: Cohort, study: Study) -> Trial:
     return Trial(
         first=stages[0],
         second=stages[1],
-        endpoints=np.column_stack([cohort.outcome, cohort.harms]),
+        endpoints=np.column_stack(cohort.endpoints),
         sampling=cohort.sampling,
         fold=assign_folds(sequence, cohort.sampling.cluster, study.folds, study.seed),
     )

@@ -74,7 +74,7 @@ def report(plan: Plan, job: Job) -> None:
     result = load(job.result)
     shutil.rmtree(Path(plan.delivery, "figures"), ignore_errors=True)  # a killed job's
     write_report(load(job.cohort), plan.study, result, Path(plan.delivery))
-    job.output.write_text(verdict_sentence(plan.study, result), encoding="utf-8")
+    job.output.write_text(verdict_sentence(result), encoding="utf-8")
     _publish(plan, "figures", "report.html")
 
 
