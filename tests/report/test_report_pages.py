@@ -1,6 +1,6 @@
 """What a report says, and what it must not."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -101,7 +101,8 @@ def test_the_size_does_not_grow_with_the_rows(report, tmp_path):
     rows, (decision,), evidence = np.tile(np.arange(len(cohort)), 100), cohort.decisions, result.evidence
 
     def repeated(record):
-        arrays = {k: v[rows] for k, v in vars(record).items() if np.shape(getattr(v, "data", ()))[:1] == (len(cohort),)}
+        parts = {field.name: getattr(record, field.name) for field in fields(record)}
+        arrays = {k: v[rows] for k, v in parts.items() if np.shape(getattr(v, "data", ()))[:1] == (len(cohort),)}
         return replace(record, **arrays)
 
     large = replace(repeated(cohort), decisions=(repeated(decision),), sampling=repeated(cohort.sampling))
