@@ -104,7 +104,8 @@ def message_of(verdict: Verdict, entry: dict[str, Any] | None, study: Study) -> 
     count = int(np.isfinite(study.limits).sum())
     within = "" if count == 0 else " stays within " + ("the cap" if count == len(study.caps) == 1 else "every limit")
     if entry is None:
-        return f"The data cannot show that any rule that treats someone{within}. {KEEP_CURRENT_CARE}"
+        tried = "tree" if study.rule == "tree" else "rule"
+        return f"The data cannot show that any {tried} that treats someone{within}. {KEEP_CURRENT_CARE}"
     rule = "A rule" if len(study.stages) == 1 else "A pair of rules"
     rule += f" that treats {100 * entry['treated_share']:.3g}% of patients{within}"
     confidence = f"with {100 * study.confidence:g}% confidence"

@@ -81,3 +81,14 @@ def test_a_planted_tree_is_recovered(seed):
     assert (result.policy.predict(frame).recommend == ((frame.x1 > 0.5) & (frame.x2 <= 0.6))).all()
     policies = result.summary["policies"]
     assert policies["recommended"]["gain"]["se"] > policies["flexible"]["gain"]["se"]  # fewer rows certify it
+
+
+def test_a_tree_of_yes_no_questions_can_be_narrowed_to_fit_a_tight_budget():
+    rng = np.random.default_rng(1)
+    frame = simulate(SCENARIOS["plain"], 6000, 1)
+    frame[["x1", "x2", "x3", "x4", "x5", "x6"]] = (rng.random((6000, 6)) < [0.7, 0.7, 0.2, 0.5, 0.5, 0.5]).astype(int)
+    frame["outcome"] += frame.treated * (2 * frame.x1 * frame.x2)
+    study = SCENARIOS["plain"].study() | QUICK | {"rule": "tree", "max_treated_share": 0.2}
+    summary = primum.learn(frame, study).summary
+    assert summary["verdict"] == "certified"
+    assert 0.1 < summary["policies"]["recommended"]["treated_share"] <= 0.2

@@ -56,7 +56,7 @@ class Headline:
     reason: str
 
 
-def headline_of(summary: Mapping[str, Any], terms: Terms, delivered: bool) -> Headline:
+def headline_of(summary: Mapping[str, Any], terms: Terms, delivered: bool, is_tree: bool) -> Headline:
     one = summary["design"] == "one_decision"
     rule, never = ("rule", "treating no one") if one else ("pair of rules", "never treating")
     within = f" stays within {terms.limits}" if terms.limits else ""
@@ -65,7 +65,7 @@ def headline_of(summary: Mapping[str, Any], terms: Terms, delivered: bool) -> He
         title = advice(summary["policies"]["recommended"]["treated_share"]) if one else "Treat by the two rules below"
         return Headline("go", title, f"The {rule} {claims}, {'each ' * bool(within)}with {terms.level} confidence.")
     if summary["verdict"] == "nothing_certifiable":
-        reason = f"The data cannot show that any rule that treats someone{within}."
+        reason = f"The data cannot show that any {'tree' if is_tree else 'rule'} that treats someone{within}."
     else:
         reason = f"The best {rule} found{within}{', but' * bool(within)} may be no better than {never}."
     if delivered:
@@ -93,7 +93,7 @@ def opening(
         "study": study,
         "summary": summary,
         "terms": terms,
-        "headline": headline_of(summary, terms, delivered),
+        "headline": headline_of(summary, terms, delivered, study.rule == "tree"),
         "delivered": delivered,
         "key": key,  # of the learned rule among the policies
         "outlook": outlook_of(path, withheld, terms.caps, terms.budget, len(cohort)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,7 @@ QUESTIONS_PER_FEATURE = 9
 PRICE_FACTORS = (0.5, 0.75, 1.0, 1.3, 1.8)  # a tree cannot be as choosy as the programme that set the price
 TOLL = 0.01  # of the best gain, for each question that a clinician has to ask
 MOST_MOVES = 200
+SAFE_END = 0.25  # of each limit: where a row should start
 
 
 def round_thresholds(values: Floats) -> list[float]:
@@ -41,6 +43,10 @@ class Shaper:
     room: Floats
     shares: Floats  # of each limit in the one cost that orders the trees
     thresholds: list[list[float]]
+
+    @cached_property
+    def questions(self) -> list[tuple[int, float]]:
+        return questions_for(self)
 
     def worth(self, tree: Tree) -> tuple[float, float]:
         totals = self.effects @ decide(tree, self.x)
@@ -75,8 +81,28 @@ class Shaper:
                 return
             yield (tree := max(rates, key=lambda option: option[1])[0])
 
+    def reworded(self, tree: Tree) -> Iterator[Tree]:
+        """With one question swapped for another, either way round."""
+        if isinstance(tree, Fork):
+            for question in self.questions:
+                yield from (Fork(*question, tree.below, tree.above), Fork(*question, tree.above, tree.below))
+            yield from (replace(tree, below=branch) for branch in self.reworded(tree.below))
+            yield from (replace(tree, above=branch) for branch in self.reworded(tree.above))
+
+    def narrowings(self, tree: Tree) -> Iterator[Tree]:
+        """Yes/no questions have no threshold to move, so only other questions make such a tree safer."""
+        while ((self.effects[1:] @ decide(tree, self.x) > SAFE_END * self.room) & (self.room < 1)).any():
+            gain, cost = self.worth(tree)
+            options = [(near, *self.worth(near)) for near in self.reworded(tree)]
+            rates = [(near, (g - gain) / (cost - c)) for near, g, c in options if cost / 4 < c < 0.8 * cost]
+            if not rates:
+                return
+            yield (tree := max(rates, key=lambda option: option[1])[0])
+
     def row_through(self, tree: Tree) -> list[Tree]:
-        return [*reversed(list(self.moves(tree, -1))), tree, *self.moves(tree, +1)]
+        safer = [near for near in (tree, *self.moves(tree, -1)) if decide(near, self.x).any()]
+        safer += self.narrowings(safer[-1]) if safer else []
+        return [*reversed(safer or [tree]), *self.moves(tree, +1)]
 
 
 def shape_trees(training: Training, study: Study) -> list[Tree]:
@@ -92,14 +118,15 @@ def shape_trees(training: Training, study: Study) -> list[Tree]:
     shaper = Shaper(x, effects, plan.room, shares, thresholds)
 
     prices = [factor * plan.prices for factor in (PRICE_FACTORS if plan.prices.any() else [1.0])]
-    search = Search(x, questions_for(shaper), TOLL * plan.gain)
+    search = Search(x, shaper.questions, TOLL * plan.gain)
     found = [search.best(effects[0] - price @ effects[1:], study.tree_depth)[1] for price in prices]
     # Where prices leave only all or no one, the tree for half the patients still has thresholds to move.
     worth = effects[0] - plan.prices @ effects[1:]
     centred = worth - mass * np.median(worth / mass)
     found.append(Search(x, search.questions, TOLL * np.abs(centred).sum()).best(centred, study.tree_depth)[1])
     candidates = [shaper.row_through(tree) for tree in dict.fromkeys(found)]
-    row = max(candidates, key=lambda trees: max(map(shaper.gain_within_limits, trees)))
+    # Where no tree promises a gain, the longest row can still show how many could safely be treated.
+    row = max(candidates, key=lambda trees: (max(map(shaper.gain_within_limits, trees)), len(trees)))
     return [*(tree for tree in row if 0 < decide(tree, x).mean() < 1), True]
 
 
