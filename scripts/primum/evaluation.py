@@ -87,7 +87,9 @@ def spelling(arm: str) -> str:
 def judge(entry: dict[str, Any], effects: Means, unassessed: float, study: Study) -> tuple[str, str]:
     if entry["treated_share"] == 0:
         return "treats_no_one", "The policy recommends treatment for none of these patients: keep current care."
-    risks = zip(entry["added_risk"].items(), study.caps, strict=True)
+    risks = list(zip(entry["added_risk"].items(), study.caps, strict=True))
+    if over := " and ".join(name for (name, risk), cap in risks if risk["estimate"] > cap):
+        return "limits_not_shown", f"In these patients the policy's estimated added risk is above the cap on {over}."
     doubts = [f"the cap on {name}" for (name, risk), cap in risks if risk["upper"] > cap]
     if study.max_treated_share < min(effects.upper(study.confidence)[-1] + unassessed, 1):
         doubts.append("the budget")

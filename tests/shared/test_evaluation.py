@@ -32,6 +32,7 @@ def test_a_different_population_and_a_broken_cap_are_reported(policy):
     frame = simulate(SCENARIO, 4000, 3).query("x3 > 0.5")
     summary = primum.evaluate(policy, frame.assign(harm=frame.treated), STUDY)
     assert summary["verdict"] == "limits_not_shown"
+    assert "above the cap on harm" in summary["message"]
     assert [row["input"] for row in summary["populations"] if abs(row["standardised_difference"]) > 0.2] == ["x3"]
 
 

@@ -10,7 +10,7 @@ from primum.report.diagnostics import BALANCED
 from primum.report.groups import guarded_share
 from primum.report.headline import Headline, Terms
 from primum.report.page import Page
-from primum.report.words import joined, number
+from primum.report.words import number
 
 MOST_SHIFTS = 15
 VERDICTS = {
@@ -39,8 +39,7 @@ def page_of(summary: Mapping[str, Any]) -> Page:
     headline = Headline(*VERDICTS[summary["verdict"]], summary["message"])
     risks = summary["policies"]["recommended"]["added_risk"]
     if over := [name for name, cap in summary["caps"].items() if risks[name]["estimate"] > cap]:
-        reason = f"In these patients its estimated added risk is above the cap on {joined(over)}."
-        headline = Headline("doubt", "The rule appears to do too much harm here", reason)
+        headline = Headline("doubt", "The rule appears to do too much harm here", summary["message"])
     apart = (row["input"] for row in rows if abs(row["standardised_difference"]) > BALANCED)
     facts = {
         "summary": summary,
