@@ -54,14 +54,19 @@ KINDS: dict[str, Callable[[int], Data]] = {
 }
 
 
-def one_study(kind: str, population: Population, seed: int) -> dict[str, float]:
+def effects_of_treating_all() -> tuple[float, float]:
+    """The usual population's own error would pass for a bias."""
+    population = Population(SCENARIO, 2_000_000)
+    return float(population.benefit.mean()), float(population.harms.mean())
+
+
+def one_study(kind: str, population: Population, truth: tuple[float, float], seed: int) -> dict[str, float]:
     frame, keys = KINDS[kind](seed)
     result = primum.learn(frame, SCENARIO.study() | keys | {"seed": seed, "grid": {"beta": [0]}})
     treat, policies = result.policy.predict(population.covariates)["recommend"], result.summary["policies"]
-    everyone = np.ones(len(treat))
     return {
-        "gain bias": policies["treat_all"]["gain"]["estimate"] - population.gain(everyone),
-        "risk bias": policies["treat_all"]["added_risk"]["harm"]["estimate"] - population.spent(everyone)[0],
+        "gain bias": policies["treat_all"]["gain"]["estimate"] - truth[0],
+        "risk bias": policies["treat_all"]["added_risk"]["harm"]["estimate"] - truth[1],
         "over the cap": population.spent(treat)[0] > SCENARIO.caps[0],
         "overclaims": policies["recommended"]["gain"]["lower"] > population.gain(treat) + 1e-12,
         "share of best gain": population.gain(treat) / population.gain(population.best),
@@ -76,9 +81,10 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=2)
     options, population = parser.parse_args(), Population(SCENARIO)
     population.gain(population.best)  # solved once, before the workers copy it
+    truth = effects_of_treating_all()
     seeds = range(options.first_seed, options.first_seed + options.studies)
     for kind in options.kind:
-        studies = Parallel(options.cores)(delayed(one_study)(kind, population, seed) for seed in seeds)
+        studies = Parallel(options.cores)(delayed(one_study)(kind, population, truth, seed) for seed in seeds)
         runs = pd.DataFrame(studies).astype(float)
         if kind == options.kind[0]:
             print("| data |", " | ".join(runs), "|\n|---" + "|---" * runs.shape[1] + "|")
