@@ -1,6 +1,6 @@
 """How often each one-sided 95% bound from `primum.evaluate` holds, for one policy in many new studies.
 
-python benchmarks/evaluation.py [--scenario NAME ...] [--studies 300]
+python benchmarks/evaluation.py [--scenario NAME ...] [--studies 1500]
 """
 
 import argparse
@@ -24,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", nargs="+", choices=SCENARIOS, default=["trial", "registry"])
     parser.add_argument("--patients", type=int, default=2000)
-    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--studies", type=int, default=1500)
     parser.add_argument("--cores", type=int, default=2)
     options = parser.parse_args()
     print("| scenario | gain, lower | gain, upper | added risk, lower | added risk, upper |\n" + "|---" * 5 + "|")
@@ -32,7 +32,7 @@ def main() -> None:
         scenario = SCENARIOS[name]
         policy, population = (
             primum.learn(simulate(scenario, 3000, 0), scenario.study()).policy,
-            Population(scenario, 400_000),
+            Population(scenario, 1_000_000),
         )
         treat = policy.predict(population.covariates)["recommend"]
         truth = population.gain(treat), population.spent(treat)[0]

@@ -54,22 +54,16 @@ KINDS: dict[str, Callable[[int], Data]] = {
 }
 
 
-def effects_of_treating_all() -> tuple[float, float]:
-    """The usual population's own error would pass for a bias."""
-    population = Population(SCENARIO, 2_000_000)
-    return float(population.benefit.mean()), float(population.harms.mean())
-
-
-def one_study(kind: str, population: Population, truth: tuple[float, float], seed: int) -> dict[str, float]:
+def one_study(kind: str, population: Population, seed: int) -> dict[str, float]:
     frame, keys = KINDS[kind](seed)
     result = primum.learn(frame, SCENARIO.study() | keys | {"seed": seed, "grid": {"beta": [0]}})
     treat, policies = result.policy.predict(population.covariates)["recommend"], result.summary["policies"]
     return {
-        "gain bias": policies["treat_all"]["gain"]["estimate"] - truth[0],
-        "risk bias": policies["treat_all"]["added_risk"]["harm"]["estimate"] - truth[1],
+        "gain bias": policies["treat_all"]["gain"]["estimate"] - population.benefit.mean(),
+        "risk bias": policies["treat_all"]["added_risk"]["harm"]["estimate"] - population.harms.mean(),
         "over the cap": population.spent(treat)[0] > SCENARIO.caps[0],
         "overclaims": policies["recommended"]["gain"]["lower"] > population.gain(treat) + 1e-12,
-        "share of best gain": population.gain(treat) / population.gain(population.best),
+        "share of best gain": population.gain(treat) / population.best_gain,
     }
 
 
@@ -79,12 +73,11 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=10_001)
     parser.add_argument("--cores", type=int, default=2)
-    options, population = parser.parse_args(), Population(SCENARIO)
-    population.gain(population.best)  # solved once, before the workers copy it
-    truth = effects_of_treating_all()
+    options, population = parser.parse_args(), Population(SCENARIO, 1_000_000)
+    assert population.best_gain > 0  # solved once, before the workers copy it
     seeds = range(options.first_seed, options.first_seed + options.studies)
     for kind in options.kind:
-        studies = Parallel(options.cores)(delayed(one_study)(kind, population, truth, seed) for seed in seeds)
+        studies = Parallel(options.cores)(delayed(one_study)(kind, population, seed) for seed in seeds)
         runs = pd.DataFrame(studies).astype(float)
         if kind == options.kind[0]:
             print("| data |", " | ".join(runs), "|\n|---" + "|---" * runs.shape[1] + "|")

@@ -169,7 +169,7 @@ def test_estimates_are_near_the_truth_and_most_of_the_gain_is_won(name):
         assert 0.85 * population.gain(treat) - 3.5 * gain["se"] < gain["estimate"]
         assert gain["estimate"] < population.gain(treat) + 3.5 * gain["se"]
         assert policy == "treat_all" or risk["upper"] <= scenario.caps[0]
-    assert population.gain(decisions.recommend) > 0.7 * population.gain(population.best)
+    assert population.gain(decisions.recommend) > 0.7 * population.best_gain
     json.dumps(result.summary, allow_nan=False)
 
 

@@ -20,7 +20,7 @@ def test_two_caps_and_a_budget_all_hold():
     decisions = result.policy.predict(population.covariates)
     for treat in (decisions.recommend, decisions.probability):
         assert (population.spent(treat) <= population.limits).all()
-    assert population.gain(decisions.recommend) > 0.8 * population.gain(population.best)
+    assert population.gain(decisions.recommend) > 0.8 * population.best_gain
     assert sum(limit["binds"] for limit in result.summary["limits"]) >= 2
 
 

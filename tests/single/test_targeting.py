@@ -88,6 +88,6 @@ def test_a_whole_study_with_alternating_targeting():
     result = primum.learn(simulate(scenario, 3000, 4), scenario.study() | {"targeting": "alternating", "max_iter": 2})
     population = Population(scenario, 5000)
     treat = result.policy.predict(population.covariates).recommend
-    assert population.gain(treat) > 0.8 * population.gain(population.best)
+    assert population.gain(treat) > 0.8 * population.best_gain
     assert {cell["rounds"] for cell in result.summary["grid"]} <= {1, 2}
     assert all(cell["converged"] for cell in result.summary["grid"])

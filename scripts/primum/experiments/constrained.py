@@ -69,7 +69,7 @@ def run_trial(name: str, targeting: str, seed: int, population: Population, pati
             "over_cap": float(population.spent(learned)[0] > scenario.caps[0]),
             "rule_gain": population.gain(rule),
             "rule_over_cap": float(population.spent(rule)[0] > scenario.caps[0]),
-            "best_gain": population.gain(population.best),
+            "best_gain": population.best_gain,
         },
     )
 

@@ -15,6 +15,7 @@ Arms = tuple[Any, Any]  # a mean under control and under treatment: numbers, or 
 Noise = Callable[[Floats, np.random.Generator], np.ndarray]
 
 POPULATION_SEED = 20_270_104
+PRICED_ON = 50_000
 
 
 def normal(sd: float) -> Noise:
@@ -94,8 +95,10 @@ class Population:
         return np.asarray(self.costs @ np.asarray(treat, dtype=float) / len(self.benefit))
 
     @cached_property
-    def best(self) -> Floats:
-        """The chances of treatment with the most gain within every limit: a linear programme."""
-        room = self.limits * len(self.benefit)
-        plan = linprog(-self.benefit, self.costs, room, bounds=(0, 1), method="highs-ipm", options={"presolve": False})
-        return np.asarray(plan.x)
+    def best_gain(self) -> float:
+        """The most gain within every limit: the dual of a linear programme, at the prices that a sample gives."""
+        benefit, costs = self.benefit[:PRICED_ON], self.costs[:, :PRICED_ON]
+        room = self.limits * len(benefit)
+        plan = linprog(-benefit, costs, room, bounds=(0, 1), method="highs-ipm", options={"presolve": False})
+        prices = -plan.ineqlin.marginals
+        return float(np.maximum(self.benefit - prices @ self.costs, 0).mean() + prices @ self.limits)
