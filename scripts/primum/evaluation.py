@@ -70,7 +70,8 @@ def refuse_mismatch(origin: Origin, cohort: Cohort, study: Study) -> None:
 
 def refuse_same_patients(origin: Origin, cohort: Cohort, populations: list[dict[str, Any]]) -> None:
     """Two samples of different patients do not have means that agree far more closely than chance allows."""
-    differences = np.array([row["standardised_difference"] for row in populations if row["level"] is None])
+    # An input's levels move together, so its first feature stands for it.
+    differences = np.array(list({row["input"]: row["standardised_difference"] for row in populations[::-1]}.values()))
     distance = differences @ differences / (1 / origin.patients + 1 / len(cohort))
     too_alike = len(differences) > 0 and chdtr(len(differences), distance) < COINCIDENCE
     if too_alike or origin.data_digest == cohort.account["data_digest"]:

@@ -80,3 +80,11 @@ def test_the_command_writes_a_summary_and_a_report(policy, tmp_path, capsys):
     assert summary == primum.evaluate(policy, frame, STUDY)
     assert summary["message"] in capsys.readouterr().out
     assert (tmp_path / "out/evaluation/report.html").stat().st_size > 0
+
+
+def test_the_same_patients_are_recognised_by_text_inputs_alone():
+    frame = simulate(SCENARIOS["registry"], 1500, 1)
+    frame["smoker"] = frame.smoker.map({"yes": "current", "no": "never"})
+    study = SCENARIOS["registry"].study() | {"covariates": ["kind", "smoker"], "repeats": 1, "grid": {"beta": [0]}}
+    with pytest.raises(primum.StudyError, match="learned on these very patients"):
+        primum.evaluate(primum.learn(frame, study).policy, frame.sample(frac=1, random_state=1), study)

@@ -1,7 +1,7 @@
 """From a table to a cohort: which rows count, what each column means, and every fault on the way."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from primum.arrays import Bools, Floats, Ints
 from primum.cohort import Cohort, Decision
 from primum.encoding import Encoding
 from primum.errors import StudyError
-from primum.intake import checks
+from primum.intake import checks, losses
 from primum.intake.columns import Column, find_columns
 from primum.intake.covariates import FEWEST_VALUES, encode, fit_input
-from primum.intake.endpoints import read_endpoint
+from primum.intake.endpoints import read_parts
 from primum.intake.limits import refuse_oversize
 from primum.intake.patients import arms_of
 from primum.intake.roles import clash_faults, columns_of
@@ -34,7 +34,7 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
         faults.refuse()
         raise StudyError("The table has no rows.")
     faults += clash_faults(study, {name: str(column.series.name) for name, column in table.items()})
-    used, left_out = _rows_used(table, study, len(frame), faults)
+    used, left_out, dropouts = _rows_used(table, study, len(frame), faults)
     if not used.any():
         faults.append("No row is left: " + ", ".join(f"{count:,} {why}" for why, count in left_out.items()) + ".")
         faults.refuse()
@@ -45,7 +45,8 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     sampling = _sampling(columns, study, count, faults)
     ignored: dict[str, str] = {}
     decisions = [_decision(columns, study, stage, count, ignored, faults) for stage in study.stages]
-    endpoints = [read_endpoint(columns, study, endpoint, faults) for endpoint in (study.outcome, *study.adverse_events)]
+    parts = [read_parts(columns, study, endpoint, faults) for endpoint in (study.outcome, *study.adverse_events)]
+    endpoints = [None if part is None else part.max(axis=0) for part in parts]
     if study.id and study.id in columns:
         faults += checks.identifier_faults(columns[study.id])
     faults += checks.data_faults(study, decisions, endpoints, sampling)
@@ -73,13 +74,32 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     )
     account["data_digest"] = _digest(cohort)
     faults += checks.model_faults(cohort, study)
+    for endpoint, part in zip((study.outcome, *study.adverse_events), parts, strict=True):
+        if part is not None and len(part) > 1:
+            faults += losses.hidden_event_faults(cohort, study, endpoint, part)
+    if dropouts.any():
+        due = dropouts.copy()
+        due[cohort.rows] = cohort.decisions[1].randomised
+        with faults.gathered():
+            faults += _dropout_faults({name: column.take(due) for name, column in table.items()}, study, dropouts[due])
     faults.refuse()
     return cohort
 
 
-def _rows_used(table: Columns, study: Study, count: int, faults: Faults) -> tuple[Bools, dict[str, int]]:
-    """The rows that count, and how many are left out for each reason. A row is counted under its first reason."""
-    used = np.ones(count, dtype=bool)
+def _dropout_faults(columns: Columns, study: Study, lost: Bools) -> Iterator[str]:
+    treatment = study.stages[0].treatment
+    # Among these rows alone a column may have faults that the study has not, such as a code that no one has.
+    parts = {e.name: read_parts(columns, study, e, Faults()) for e in (study.outcome, *study.adverse_events)}
+    endpoints = {name: part.max(axis=0) for name, part in parts.items() if part is not None}
+    return losses.dropout_faults(study, lost, arms_of(columns[treatment.column], treatment), endpoints)
+
+
+def _rows_used(table: Columns, study: Study, count: int, faults: Faults) -> tuple[Bools, dict[str, int], Bools]:
+    """The rows that count, how many are left out for each reason, and those that lack only a second treatment.
+
+    A row is counted under its first reason.
+    """
+    used, dropouts = np.ones(count, dtype=bool), np.zeros(count, dtype=bool)
     left_out: dict[str, int] = {}
 
     def leave_out(rows: Bools, reason: str) -> None:
@@ -96,13 +116,13 @@ def _rows_used(table: Columns, study: Study, count: int, faults: Faults) -> tupl
     first, *later = study.stages
     if first.treatment.column in table:
         leave_out(_untreated(table, first), "with no treatment recorded")
-    for stage in later:
-        if stage.randomised and stage.randomised in table and stage.treatment.column in table:
-            again = table[stage.randomised].yes_no == 1
-            leave_out(again & _untreated(table, stage), "randomised again with no second treatment recorded")
     if study.weight and study.weight in table:
         leave_out(table[study.weight].numbers == 0, "with a weight of zero")
-    return used, left_out
+    for stage in later:
+        if stage.randomised and stage.randomised in table and stage.treatment.column in table:
+            dropouts = used & (table[stage.randomised].yes_no == 1) & _untreated(table, stage)
+            leave_out(dropouts, "randomised again with no second treatment recorded")
+    return used, left_out, dropouts
 
 
 def _untreated(columns: Columns, stage: Stage) -> Bools:

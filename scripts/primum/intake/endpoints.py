@@ -15,8 +15,8 @@ from primum.study import Endpoint, Study
 UNKNOWN = ("?", "-", "unknown", "unk", "missing", "not known", "not recorded", "not done", "lost to follow-up")
 
 
-def read_endpoint(columns: Mapping[str, Column], study: Study, endpoint: Endpoint, faults: Faults) -> Floats | None:
-    """An outcome or adverse event, with NaN wherever one of its columns is blank."""
+def read_parts(columns: Mapping[str, Column], study: Study, endpoint: Endpoint, faults: Faults) -> Floats | None:
+    """The columns of an outcome or adverse event, by patients. Their maximum is blank wherever one of them is."""
     parts = []
     present = [columns[name] for name in endpoint.columns if name in columns]
     for column in present:
@@ -26,7 +26,7 @@ def read_endpoint(columns: Mapping[str, Column], study: Study, endpoint: Endpoin
     if len(parts) < len(endpoint.columns):
         return None
     faults += _event_code_faults(endpoint, present)
-    return np.asarray(np.max(parts, axis=0))
+    return np.array(parts)
 
 
 def _endpoint_column(column: Column, endpoint: Endpoint, may_be_measured: bool) -> Floats:

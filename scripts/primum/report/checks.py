@@ -74,10 +74,10 @@ def check_balance(balance: Balance, title: str = "Balance") -> Check:
     return Check(title, True, f"The arms are alike in every recorded covariate, once weighted. {largest}")
 
 
-def check_models(calibrations: Mapping[str, Calibration], randomised: bool) -> Check:
+def check_models(calibrations: Mapping[str, Calibration], weights_known: bool) -> Check:
     title = "Calibration of the models"
     if off := [name for name, calibration in calibrations.items() if calibration.off]:
-        cost = "costs precision but does not bias the bounds" if randomised else "can bias the estimates"
+        cost = "costs precision but does not bias the bounds" if weights_known else "can bias the estimates"
         return Check(title, False, f"Predictions of {joined(off)} miss what was seen in some patients. That {cost}.")
     return Check(title, True, f"Predictions of {joined(calibrations)} match what was seen in held-out patients.")
 

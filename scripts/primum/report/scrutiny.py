@@ -27,7 +27,8 @@ def scrutinise(
 ) -> tuple[list[checks.Check], dict[str, list[Panel]]]:
     """`share` is treated by the learned rule, if there is one."""
     summary, evidence, decision = result.summary, result.evidence, cohort.decisions[0]
-    rows, randomised = sample_of(evidence.supported, MOST_ROWS), decision.probability is not None
+    rows = sample_of(evidence.supported, MOST_ROWS)
+    weights_known = decision.probability is not None and not np.isnan(cohort.endpoints).any()
     scales = [terms.gain, *terms.harms]
     models = {s.name: model_calibration(cohort, evidence, rows, index, s) for index, s in enumerate(scales)}
     effects = {s.name: effect_calibration(cohort, evidence, rows, index) for index, s in enumerate(scales)}
@@ -36,7 +37,7 @@ def scrutinise(
     found = [checks.check_overlap(summary["unsupported_rows"] / len(cohort), evidence.propensity[rows])]
     found += [checks.check_balance(balance)] if balance else []
     found += checks.check_events(cohort, study)
-    found += [checks.check_models(models, randomised), checks.check_effects(effects, 0 < (share or 0) < 0.99)]
+    found += [checks.check_models(models, weights_known), checks.check_effects(effects, 0 < (share or 0) < 0.99)]
     found.append(checks.check_convergence(summary["grid"]))
     if share is not None and study.rule != "tree":
         frontier = evidence.frontiers[0]
