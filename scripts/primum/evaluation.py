@@ -16,7 +16,7 @@ from primum.intake.study_file import parse_study
 from primum.intervals import Means
 from primum.origin import Origin, moments_of
 from primum.study import Study
-from primum.summary import heading, policy_entry
+from primum.summary import heading, over_caps, policy_entry
 
 COINCIDENCE = 1e-5
 
@@ -88,10 +88,9 @@ def spelling(arm: str) -> str:
 def judge(entry: dict[str, Any], effects: Means, unassessed: float, study: Study) -> tuple[str, str]:
     if entry["treated_share"] == 0:
         return "treats_no_one", "The policy recommends treatment for none of these patients: keep current care."
-    risks = list(zip(entry["added_risk"].items(), study.caps, strict=True))
-    if over := " and ".join(name for (name, risk), cap in risks if risk["estimate"] > cap):
+    if over := " and ".join(over_caps(entry, study.caps, "estimate")):
         return "limits_not_shown", f"In these patients the policy's estimated added risk is above the cap on {over}."
-    doubts = [f"the cap on {name}" for (name, risk), cap in risks if risk["upper"] > cap]
+    doubts = [f"the cap on {name}" for name in over_caps(entry, study.caps, "upper")]
     if study.max_treated_share < min(effects.upper(study.confidence)[-1] + unassessed, 1):
         doubts.append("the budget")
     if doubts:

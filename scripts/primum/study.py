@@ -82,6 +82,11 @@ class Study:
     regimes: dict[str, tuple[str, str]] = field(default_factory=dict)  # name: the condition to treat at each stage
 
     @property
+    def endpoints(self) -> tuple[Endpoint, ...]:
+        """The outcome, then each adverse event."""
+        return (self.outcome, *self.adverse_events)
+
+    @property
     def limits(self) -> tuple[float, ...]:
         """Each cap and then the budget, which is infinite where there is none."""
         return (*self.caps, self.max_treated_share if self.max_treated_share < 1 else float("inf"))

@@ -1,6 +1,6 @@
 """The parts of a summary that both designs, and the evaluation of a saved policy, share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,11 @@ class Candidate:
     @staticmethod
     def of(entry: Mapping[str, Any], passed: bool, chosen: bool = False) -> "Candidate":
         return Candidate(entry["gain"], entry["added_risk"], entry["treated_share"], passed, chosen)
+
+
+def over_caps(entry: Mapping[str, Any], caps: Iterable[float], side: str) -> list[str]:
+    """The adverse events for which this side of a policy's added risk is above the cap."""
+    return [name for (name, risk), cap in zip(entry["added_risk"].items(), caps, strict=True) if risk[side] > cap]
 
 
 def heading(cohort: Cohort, study: Study, verdict: str, message: str) -> dict[str, Any]:

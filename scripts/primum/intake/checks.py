@@ -46,14 +46,14 @@ def data_faults(
             yield from _arm_faults(stage, decision, sampling, study.folds)
             yield from _probability_faults(stage, decision, sampling)
             yield from _copy_faults(decision, decision.treated, [stage.treatment.column])
-            for endpoint, values in zip((study.outcome, *study.adverse_events), endpoints, strict=True):
+            for endpoint, values in zip(study.endpoints, endpoints, strict=True):
                 if values is not None and (stage is study.stages[0] or endpoint is study.outcome):
                     yield from _copy_faults(decision, values, endpoint.columns)
     outcome = endpoints[0]
     if outcome is not None and len(seen := outcome[~np.isnan(outcome)]) and np.ptp(seen) < SMALLEST_SPREAD:
         yield f"Outcome {quote(study.outcome.name)} is constant: every patient has {seen[0]:g}."
     readable = [decision for decision in decisions if decision is not None]
-    for endpoint, values in zip((study.outcome, *study.adverse_events), endpoints, strict=True):
+    for endpoint, values in zip(study.endpoints, endpoints, strict=True):
         if values is not None and len(readable) == len(decisions) and np.isnan(values).any():
             noun = "Outcome" if endpoint is study.outcome else "Adverse event"
             for cause in unobserved_groups(study, readable, ~np.isnan(values))[:3]:

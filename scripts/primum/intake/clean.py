@@ -45,7 +45,7 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     sampling = _sampling(columns, study, count, faults)
     ignored: dict[str, str] = {}
     decisions = [_decision(columns, study, stage, count, ignored, faults) for stage in study.stages]
-    parts = [read_parts(columns, study, endpoint, faults) for endpoint in (study.outcome, *study.adverse_events)]
+    parts = [read_parts(columns, study, endpoint, faults) for endpoint in study.endpoints]
     endpoints = [None if part is None else part.max(axis=0) for part in parts]
     if study.id and study.id in columns:
         faults += checks.identifier_faults(columns[study.id])
@@ -74,7 +74,7 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
     )
     account["data_digest"] = _digest(cohort)
     faults += checks.model_faults(cohort, study)
-    for endpoint, part in zip((study.outcome, *study.adverse_events), parts, strict=True):
+    for endpoint, part in zip(study.endpoints, parts, strict=True):
         if part is not None and len(part) > 1:
             faults += losses.hidden_event_faults(cohort, study, endpoint, part)
     if dropouts.any():
@@ -89,7 +89,7 @@ def clean(frame: pd.DataFrame, study: Study) -> Cohort:
 def _dropout_faults(columns: Columns, study: Study, lost: Bools) -> Iterator[str]:
     treatment = study.stages[0].treatment
     # Among these rows alone a column may have faults that the study has not, such as a code that no one has.
-    parts = {e.name: read_parts(columns, study, e, Faults()) for e in (study.outcome, *study.adverse_events)}
+    parts = {e.name: read_parts(columns, study, e, Faults()) for e in study.endpoints}
     endpoints = {name: part.max(axis=0) for name, part in parts.items() if part is not None}
     return losses.dropout_faults(study, lost, arms_of(columns[treatment.column], treatment), endpoints)
 

@@ -122,7 +122,7 @@ def _code_faults(study: Study) -> Iterator[str]:
             yield f"Treatment {quote(treatment.column)} needs both `treated` and `control`, or neither if it is 0/1."
         if both := sorted(set(map(fold, treatment.treated)) & set(map(fold, treatment.control))):
             yield f"Treatment {quote(treatment.column)} has {listing(both)} in both `treated` and `control`."
-    for endpoint in (study.outcome, *study.adverse_events):
+    for endpoint in study.endpoints:
         if both := sorted(set(map(fold, endpoint.event)) & set(map(fold, endpoint.missing))):
             yield f"{quote(endpoint.name)} has {listing(both)} in both `event` and `missing`."
 

@@ -11,6 +11,7 @@ from primum.report.groups import guarded_share
 from primum.report.headline import Headline, Terms
 from primum.report.page import Page
 from primum.report.words import number
+from primum.summary import over_caps
 
 MOST_SHIFTS = 15
 VERDICTS = {
@@ -37,8 +38,7 @@ def page_of(summary: Mapping[str, Any]) -> Page:
     shifts = [shift_of(row, sizes) for row in rows]
     differences = {shift.label: shift.difference for shift in shifts[:MOST_SHIFTS]}
     headline = Headline(*VERDICTS[summary["verdict"]], summary["message"])
-    risks = summary["policies"]["recommended"]["added_risk"]
-    if over := [name for name, cap in summary["caps"].items() if risks[name]["estimate"] > cap]:
+    if over := over_caps(summary["policies"]["recommended"], summary["caps"].values(), "estimate"):
         headline = Headline("doubt", "The rule appears to do too much harm here", summary["message"])
     apart = (row["input"] for row in rows if abs(row["standardised_difference"]) > BALANCED)
     facts = {

@@ -102,7 +102,7 @@ def disagreement_of(gaps: Sequence[Interval]) -> Disagreement:
 
 def coefficient_table(trial: Trial, estimates: Sequence[Sequence[Estimate]], study: Study) -> tuple[Coefficient, ...]:
     table = []
-    for endpoint, by_stage in zip((study.outcome, *study.adverse_events), estimates, strict=True):
+    for endpoint, by_stage in zip(study.endpoints, estimates, strict=True):
         for index, (stage, estimate) in enumerate(zip(trial.stages, by_stage, strict=True)):
             units = stage.modifiers.to_user_units * (study.sign if endpoint is study.outcome else 1)
             means = replace(
