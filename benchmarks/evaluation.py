@@ -7,9 +7,9 @@ import argparse
 
 import numpy as np
 from joblib import Parallel, delayed
+from primum.design import Policy
 
 import primum
-from primum.design import Policy
 from primum.simulate.one_decision import SCENARIOS, Population, Scenario, simulate
 
 

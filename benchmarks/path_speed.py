@@ -7,16 +7,16 @@ import argparse
 import time
 
 import numpy as np
-
 from primum.design import one_thread
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.simulate.one_decision import SCENARIOS, simulate
 from primum.single import stages
-from primum.single.criterion import Criterion
-from primum.single.frank_wolfe import Hull
-from primum.single.limits import choose_direction
-from primum.single.path import cell_criterion, project, solve_path, tolerance_for
+
+from primum.data.clean import clean
+from primum.search.pluc.criterion import Criterion
+from primum.search.pluc.frank_wolfe import Hull
+from primum.search.pluc.solve import cell_criterion, project, solve_path, tolerance_for
+from primum.search.prices import choose_direction
+from primum.simulate.one_decision import SCENARIOS, simulate
+from primum.study.study_file import parse_study
 
 MOST_STEPS = 20_000
 

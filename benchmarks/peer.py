@@ -7,7 +7,7 @@ import pandas as pd
 from econml.dml import CausalForestDML
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from primum.arrays import Floats
+from primum.data.arrays import Floats
 
 
 def learn_peer(frame: pd.DataFrame, study: dict, seed: int = 1) -> Callable[[pd.DataFrame], Floats]:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import primum
+from primum.search.assisted.hinge import best_threshold, trend
 from primum.simulate.two_decisions import BASELINE, INTERIM, SCENARIOS, Population, simulate
-from primum.smart.hinge import best_threshold, trend
 
 
 def best_rule(inputs: pd.DataFrame, effect: np.ndarray) -> str:

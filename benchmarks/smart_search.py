@@ -8,15 +8,15 @@ import time
 
 import numpy as np
 import pandas as pd
-
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.simulate.two_decisions import SCENARIOS, simulate
 from primum.smart import stages
 from primum.smart.model import model_of
 from primum.smart.problem import Problem, problem_of
 from primum.smart.search import Search
 from primum.smart.trial import rule_inputs_of, trial_of
+
+from primum.data.clean import clean
+from primum.simulate.two_decisions import SCENARIOS, simulate
+from primum.study.study_file import parse_study
 
 GAIN = np.array([1.0, 0.0])
 INPUTS = {"delayed": ("craving1", "heavy2"), "responders": ("heavy1", "craving2"), "curved": ("craving1", "heavy2")}

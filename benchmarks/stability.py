@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import primum
-from primum.arrays import Bools
+from primum.data.arrays import Bools
 
 COVARIATES = "AGE SEX RDELAY RCONSC RSLEEP RATRIAL RCT RVISINF RHEP24 RASP3 RSBP STYPE"
 DRUGS = {

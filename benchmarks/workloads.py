@@ -106,10 +106,10 @@ def evaluating(case: Case) -> Callable[[], object]:
 
 
 def reporting(case: Case) -> Callable[[], object]:
-    from primum.intake.clean import clean
-    from primum.intake.study_file import parse_study
-    from primum.learning import run_stages
+    from primum.data.clean import clean
+    from primum.engine import run_stages
     from primum.report import write_report
+    from primum.study.study_file import parse_study
 
     frame, settings = case.draw()
     study = parse_study(settings)

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from primum.errors import StudyError
+from primum.study.errors import StudyError
 
 if TYPE_CHECKING:
+    from primum.engine import learn
     from primum.evaluation import evaluate
-    from primum.learning import learn
-    from primum.policy_file import load_policy
+    from primum.policies.policy_file import load_policy
 
 __version__ = "0.1.0"
 __all__ = ["StudyError", "evaluate", "learn", "load_policy"]

@@ -14,7 +14,7 @@ from primum import __version__
 from primum.workflow.faults import plain_exit
 
 if TYPE_CHECKING:
-    from primum.intake.study_file import ReadOptions
+    from primum.study.study_file import ReadOptions
 
 READING = {
     "--encoding": "such as utf-8 or cp1252",
@@ -54,32 +54,32 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def init(arguments: argparse.Namespace) -> None:
-    from primum.intake import commands
+    from primum import commands
 
     commands.init(arguments.data, arguments.output, _read_options(arguments))
     print(f"Wrote {arguments.output}. Fill it in, then check it with `primum check`.")
 
 
 def check(arguments: argparse.Namespace) -> None:
-    from primum.intake import commands
+    from primum import commands
 
     print(commands.check(arguments.study))
 
 
 def predict(arguments: argparse.Namespace) -> None:
-    from primum.intake import commands
+    from primum import commands
 
     print(commands.predict(arguments.policy, arguments.patients, arguments.output, _read_options(arguments)))
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    from primum.intake import commands
+    from primum import commands
 
     print(commands.evaluate(arguments.policy, arguments.study))
 
 
 def _read_options(arguments: argparse.Namespace) -> "ReadOptions":
-    from primum.intake.study_file import ReadOptions, parse_read_options
+    from primum.study.study_file import ReadOptions, parse_read_options
 
     given = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions)}
     return parse_read_options({name: value for name, value in given.items() if value is not None})

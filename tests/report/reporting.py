@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.learning import run_stages
+from primum.data.clean import clean
+from primum.engine import run_stages
 from primum.report import write_report
 from primum.simulate import one_decision, two_decisions
+from primum.study.study_file import parse_study
 
 ROOT = Path(__file__).parents[2]
 MARKUP = "<script>alert(1)</script>"

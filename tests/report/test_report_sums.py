@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from primum.summary import Candidate
 from scipy.special import expit
 from scipy.stats import norm
 
-from primum.cohort import Decision
-from primum.encoding import Encoding, Feature, Input
-from primum.intervals import Sampling
+from primum.data.cohort import Decision
+from primum.data.encoding import Encoding, Feature, Input
+from primum.estimate.intervals import Sampling
 from primum.report import checks
 from primum.report.diagnostics import balance_of, calibration_of
 from primum.report.groups import SMALLEST_GROUP, Patients, cuts_of, guarded_share, histogram_of
 from primum.report.outlook import outlook_of
 from primum.report.portrait import portrait_of
 from primum.report.words import Scale, joined, number, percent
-from primum.summary import Candidate
 
 
 def numeric(width):

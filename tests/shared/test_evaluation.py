@@ -5,7 +5,7 @@ import pytest
 
 import primum
 from primum.cli import main
-from primum.policy_file import save_policy
+from primum.policies.policy_file import save_policy
 from primum.simulate import two_decisions
 from primum.simulate.one_decision import SCENARIOS, Population, simulate
 

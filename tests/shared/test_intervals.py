@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from primum.certify import choose, count_passed, joint_confidences
-from primum.folds import assign_folds
-from primum.intervals import Means, Sampling, mean_of
-from primum.scores import Nuisance, doubly_robust, pooled_tail
+from primum.estimate.folds import assign_folds
+from primum.estimate.intervals import Means, Sampling, mean_of
+from primum.estimate.scores import Nuisance, doubly_robust, pooled_tail
 
 
 def test_plain_means_give_students_interval():

@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit
 
 from primum import StudyError
-from primum.intervals import Sampling
-from primum.learners import predict_arms, predict_mean
-from primum.learners.ridge import own_pull
-from primum.study import Learner
+from primum.estimate.intervals import Sampling
+from primum.estimate.learners import predict_arms, predict_mean
+from primum.estimate.learners.ridge import own_pull
+from primum.study.settings import Learner
 
 N = 3000
 EVERYONE = Sampling(np.ones(N))

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.simulate.one_decision import SCENARIOS, simulate
 from primum.single import stages
+
+from primum.data.clean import clean
+from primum.simulate.one_decision import SCENARIOS, simulate
+from primum.study.study_file import parse_study
 
 
 @pytest.mark.parametrize("targeting", ["none", "alternating"])

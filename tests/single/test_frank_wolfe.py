@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import primum
+from primum.policies.link import link, link_slope
+from primum.search.pluc.criterion import Criterion
+from primum.search.pluc.frank_wolfe import Hull, minimise
 from primum.simulate.one_decision import SCENARIOS, simulate
-from primum.single.criterion import Criterion
-from primum.single.frank_wolfe import Hull, minimise
-from primum.single.link import link, link_slope
 
 SCORES = np.linspace(-1, 1, 41)
 

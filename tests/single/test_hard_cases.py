@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import ttest_ind
 
 import primum
-from primum.policy_file import save_policy
+from primum.policies.policy_file import save_policy
 from primum.simulate.one_decision import SCENARIOS, Population, simulate
 
 QUICK = {"grid": {"beta": [0]}, "repeats": 1}

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import primum
-from primum.simulate.one_decision import SCENARIOS, Population, simulate
-from primum.single.tree import Fork, Search, decide, pruned
 from primum.single.tree_row import round_thresholds
 from primum.single.tree_rule import score_of
+
+import primum
+from primum.search.tree.exhaustive import Fork, Search, decide, pruned
+from primum.simulate.one_decision import SCENARIOS, Population, simulate
 
 QUICK = {"grid": {"beta": [0]}}
 

@@ -3,13 +3,13 @@ import pytest
 from scipy.special import expit
 
 import primum
-from primum.scores import Nuisance, own_arm
+from primum.estimate.scores import Nuisance, own_arm
+from primum.policies.link import link
+from primum.search.pluc.criterion import Criterion
+from primum.search.pluc.frank_wolfe import Hull, minimise
+from primum.search.pluc.targeting import alternate, fluctuate
+from primum.search.training import Observed
 from primum.simulate.one_decision import SCENARIOS, Population, simulate
-from primum.single.criterion import Criterion
-from primum.single.frank_wolfe import Hull, minimise
-from primum.single.link import link
-from primum.single.targeting import alternate, fluctuate
-from primum.single.training import Observed
 
 BETA, MULTIPLIER = 0.25, 3.0
 

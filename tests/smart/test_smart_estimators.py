@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-
-import primum
 from primum.evaluation import evaluate
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.intervals import mean_of
-from primum.simulate.two_decisions import SCENARIOS, Population, simulate
-from primum.simulate.two_decisions_data import KINDS
 from primum.smart import stages
-from primum.smart.gestimation import g_estimate
 from primum.smart.model import cross_fitted, pooled
 from primum.smart.trial import trial_of
 from primum.smart.values import Evaluator, Regime
+
+import primum
+from primum.data.clean import clean
+from primum.estimate.gestimation import g_estimate
+from primum.estimate.intervals import mean_of
+from primum.simulate.two_decisions import SCENARIOS, Population, simulate
+from primum.simulate.two_decisions_data import KINDS
+from primum.study.study_file import parse_study
 
 ALCOHOL, RESPONDERS = SCENARIOS["alcohol"], SCENARIOS["responders"]
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import primum
-from primum.policy_file import save_policy
+from primum.policies.policy_file import save_policy
 from primum.simulate.alcohol import example
 from primum.simulate.two_decisions import BASELINE, SCENARIOS, simulate
 from primum.simulate.two_decisions_data import confounded

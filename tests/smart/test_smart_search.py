@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import linprog
-
-import primum
-from primum.certify import Choice
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.intervals import Means
-from primum.simulate.two_decisions import SCENARIOS, Population, simulate
 from primum.smart import stages
-from primum.smart.hinge import Hinge, best_threshold
 from primum.smart.model import model_of
 from primum.smart.problem import problem_of
 from primum.smart.search import Search
 from primum.smart.selection import Selection, carried_to_refit
 from primum.smart.trial import rule_inputs_of, trial_of
+from scipy.optimize import linprog
+
+import primum
+from primum.certify import Choice
+from primum.data.clean import clean
+from primum.estimate.intervals import Means
+from primum.search.assisted.hinge import Hinge, best_threshold
+from primum.simulate.two_decisions import SCENARIOS, Population, simulate
+from primum.study.study_file import parse_study
 
 CAPPED = SCENARIOS["capped"]
 

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from primum.smart.trial import trial_of
 
 import primum
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
+from primum.data.clean import clean
+from primum.data.conditions import ConditionReader, written_regime
+from primum.policies.terms import label_of
 from primum.simulate.two_decisions import SCENARIOS, simulate
-from primum.smart.regimes import ConditionReader, written_regime
-from primum.smart.syntax import parse_condition, parse_terms
-from primum.smart.terms import label_of
-from primum.smart.trial import trial_of
+from primum.study.study_file import parse_study
+from primum.study.syntax import parse_condition, parse_terms
 
 FRAME = simulate(SCENARIOS["alcohol"], 300, seed=1).assign(
     **{"site": ["north", "north", "south", "west"] * 75, "sex": ["F", "F", "M"] * 100, "visit count": [1, 2, 5] * 100}

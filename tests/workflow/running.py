@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 import primum
-from primum.intake.schema import conform, schema
-from primum.intake.yaml_text import read_yaml
+from primum.study.schema import conform, schema
+from primum.study.yaml_text import read_yaml
 
 ROOT = Path(__file__).parents[2]
 PRIMUM = [sys.executable, "-m", "primum"]

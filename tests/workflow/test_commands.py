@@ -15,8 +15,8 @@ from running import ROOT, SNAKEMAKE, Workspace
 
 import primum
 from primum.cli import main
-from primum.intake.schema import conform, schema
-from primum.intake.yaml_text import read_yaml
+from primum.study.schema import conform, schema
+from primum.study.yaml_text import read_yaml
 from primum.workflow.folder import DELIVERABLES
 from primum.workflow.run import refuse_shell_syntax
 

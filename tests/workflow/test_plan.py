@@ -4,12 +4,12 @@ import dataclasses
 
 import pandas as pd
 import pytest
+from primum.design import design_of
 from running import Workspace
 
-from primum.design import design_of
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study_file
-from primum.study import Study
+from primum.data.clean import clean
+from primum.study.settings import Study
+from primum.study.study_file import parse_study_file
 from primum.workflow.plan import AFTER_CLEANING, make_plan
 from primum.workflow.resources import scaled
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as stn
 
-from primum.intervals import Sampling
+from primum.estimate.intervals import Sampling
 from primum.workflow import store
 
 ARRAYS = stn.arrays(

@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from primum.intake.clean import clean
-from primum.intake.study_file import parse_study
-from primum.learning import run_stages
+from primum.data.clean import clean
+from primum.engine import run_stages
 from primum.simulate.two_decisions import SCENARIOS, Population, simulate
 from primum.smart import stages
+from primum.study.study_file import parse_study
 
 PATIENTS = 500
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from primum.arrays import Floats
-from primum.learning import learn
+from primum.data.arrays import Floats
+from primum.engine import learn
+from primum.policies.link import link
+from primum.search.pluc.criterion import Criterion
 from primum.simulate.one_decision import SCENARIOS, Population, simulate
-from primum.single.criterion import Criterion
-from primum.single.link import link
 
 PATIENTS = 3000
 NEW_PATIENTS = 10_000

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from primum.arrays import Floats
+from primum.data.arrays import Floats
 from primum.experiments.constrained import DRAWN_BETA, Trial
 from primum.report.canvas import BLUE, GREY, INK, ORANGE, PALE, label
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from primum.cohort import Cohort
+from primum.data.cohort import Cohort
 from primum.design import Result
 from primum.report import evaluation, one_decision, two_decisions
 from primum.report.page import write_page
-from primum.study import Study
+from primum.study.settings import Study
 
 __all__ = ["verdict_sentence", "write_evaluation", "write_report"]
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from primum.arrays import Floats
-from primum.cohort import Cohort
+from primum.data.arrays import Floats
+from primum.data.cohort import Cohort
 from primum.report.diagnostics import Balance, Calibration
 from primum.report.words import count, joined, percent
-from primum.study import Study
+from primum.study.settings import Study
 
 NOTABLE_LOSS = 0.1  # of the rows
 NOTABLE_GAP = 0.05  # of the patients, without overlap or nearly so

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from primum.arrays import Bools, Floats
-from primum.cohort import Decision
-from primum.encoding import Feature
-from primum.intervals import Means, Sampling, mean_of
+from primum.data.arrays import Bools, Floats
+from primum.data.cohort import Decision
+from primum.data.encoding import Feature
+from primum.estimate.intervals import Means, Sampling, mean_of
+from primum.estimate.scores import bounded
 from primum.report.groups import SMALLEST_GROUP, cuts_of, sample_of
-from primum.scores import bounded
 
 FALSE_ALARM = 0.01  # of each check, when nothing is wrong
 BALANCED = 0.1  # the customary limit on a standardised difference

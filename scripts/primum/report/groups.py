@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from primum.arrays import Bools, Floats, Ints
-from primum.encoding import Encoding, Input
+from primum.data.arrays import Bools, Floats, Ints
+from primum.data.encoding import Encoding, Input
 from primum.report.words import exact, percent
 
 SMALLEST_GROUP = 10

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from primum.cohort import Cohort
+from primum.data.cohort import Cohort
 from primum.report.canvas import Panel, panel
 from primum.report.outlook import outlook_of
 from primum.report.rule_plots import draw_frontier
 from primum.report.words import Scale, exact, joined, percent
 from primum.smart.evidence import Interval
-from primum.study import Study
+from primum.study.settings import Study
 from primum.summary import Candidate
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from primum.arrays import Floats
-from primum.cohort import Cohort
+from primum.data.arrays import Floats
+from primum.data.cohort import Cohort
 from primum.design import Result
 from primum.report.canvas import Panel, panel
 from primum.report.check_plots import draw_choice, draw_grid, draw_histogram
@@ -18,7 +18,7 @@ from primum.report.portrait import Portrait, portrait_of
 from primum.report.rule_plots import draw_drivers, draw_map
 from primum.report.scrutiny import MOST_HARMS_DRAWN, scrutinise
 from primum.single.evidence import Evidence, Frontier
-from primum.study import Study
+from primum.study.settings import Study
 from primum.summary import Candidate
 
 

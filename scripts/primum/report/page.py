@@ -12,10 +12,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from primum import __version__
-from primum.files import replacing
 from primum.report import words
 from primum.report.canvas import Panel
 from primum.report.groups import SMALLEST_GROUP
+from primum.study.files import replacing
 
 LIBRARIES = "NumPy", "SciPy", "pandas", "scikit-learn", "LightGBM", "highspy"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from primum.arrays import Bools, Floats, Ints
-from primum.encoding import Input
+from primum.data.arrays import Bools, Floats, Ints
+from primum.data.encoding import Input
 from primum.report.groups import HIDDEN, SMALLEST_GROUP, Bands, Patients, guarded_share, is_numeric, rounded_quantiles
 from primum.report.words import exact
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from primum.arrays import Ints
-from primum.cohort import Cohort
+from primum.data.arrays import Ints
+from primum.data.cohort import Cohort
 from primum.design import Result
+from primum.estimate.scores import own_arm
 from primum.report import checks
 from primum.report.canvas import Panel, panel
 from primum.report.check_plots import draw_balance, draw_calibration, draw_histogram
@@ -12,9 +13,8 @@ from primum.report.diagnostics import Calibration, balance_of, calibration_of
 from primum.report.groups import SMALLEST_GROUP, histogram_of, sample_of
 from primum.report.headline import Terms
 from primum.report.words import Scale
-from primum.scores import own_arm
 from primum.single.evidence import Evidence
-from primum.study import Study
+from primum.study.settings import Study
 
 MOST_ROWS = 200_000
 MOST_HARMS_DRAWN = 3  # all are checked

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from primum.arrays import Bools, Floats
-from primum.cohort import Cohort
+from primum.data.arrays import Bools, Floats
+from primum.data.cohort import Cohort
+from primum.data.encoding import Encoding, Input
 from primum.design import Result
-from primum.encoding import Encoding, Input
 from primum.report import checks
 from primum.report.canvas import Panel, panel
 from primum.report.check_plots import draw_balance
@@ -23,7 +23,7 @@ from primum.report.scrutiny import MOST_HARMS_DRAWN
 from primum.smart.evidence import ESTIMATORS, Coefficient, Evidence, Interval, RegimeValue
 from primum.smart.policy import LinearRule, SmartPolicy
 from primum.smart.trial import history_of, inputs_of
-from primum.study import Study
+from primum.study.settings import Study
 from primum.summary import Candidate
 
 MOST_REGIMES_DRAWN = 12

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linprog
 
-from primum.arrays import Floats
+from primum.data.arrays import Floats
 
 Arms = tuple[Any, Any]  # a mean under control and under treatment: numbers, or one for each patient
 Noise = Callable[[Floats, np.random.Generator], np.ndarray]

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from primum.arrays import Floats
+from primum.data.arrays import Floats
 from primum.design import Policy
 
 BASELINE = ["craving1", "heavy1", "age"]

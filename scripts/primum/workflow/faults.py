@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from primum.errors import StudyError
+from primum.study.errors import StudyError
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 MENDABLE = (StudyError, OSError, MemoryError, KeyboardInterrupt)

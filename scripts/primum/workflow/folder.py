@@ -7,8 +7,8 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import BinaryIO
 
-from primum.errors import StudyError
-from primum.files import PARTIAL
+from primum.study.errors import StudyError
+from primum.study.files import PARTIAL
 from primum.workflow.plan import KEY_LENGTH, Plan
 
 DELIVERABLES = ("report.html", "summary.json", "policy.json", "recommendations.parquet", "settings.json", "figures")

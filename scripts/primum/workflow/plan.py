@@ -11,8 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from primum.design import design_of
-from primum.intake.study_file import StudyFile, label_catalog
-from primum.study import Study
+from primum.study.settings import Study
+from primum.study.study_file import StudyFile, label_catalog
 
 PACKAGE = Path(__file__).resolve().parents[1]
 LIBRARIES = ("formulaic", "highspy", "lightgbm", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from primum.errors import StudyError
-from primum.intake.study_file import StudyFile, read_study_file, resolve
-from primum.intake.yaml_text import read_yaml
+from primum.study.errors import StudyError
+from primum.study.study_file import StudyFile, read_study_file, resolve
+from primum.study.yaml_text import read_yaml
 from primum.workflow import folder, store
 from primum.workflow.console import Console
 from primum.workflow.faults import FULL_DISK, describe_fault, plain_exit
@@ -132,7 +132,7 @@ def _read(path: Path) -> StudyFile:
     try:
         return read_study_file(path)
     except StudyError:
-        from primum.intake.commands import check
+        from primum.commands import check
 
         check(path)  # names the faults of the data beside those of the settings
         raise

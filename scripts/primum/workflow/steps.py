@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from primum import __version__
 from primum.design import design_of
-from primum.errors import StudyError
-from primum.files import write_json
+from primum.study.errors import StudyError
+from primum.study.files import write_json
 from primum.workflow.faults import MENDABLE, describe_fault
 from primum.workflow.folder import record_fault
 from primum.workflow.plan import Plan, file_digest
@@ -25,7 +25,7 @@ Job = argparse.Namespace
 
 
 def clean(plan: Plan, job: Job) -> None:
-    from primum.intake.commands import load_cohort
+    from primum.commands import load_cohort
 
     _, cohort = load_cohort(plan.source)
     _refuse_changed_data(plan)
@@ -53,8 +53,8 @@ def refit(plan: Plan, job: Job) -> None:
 
 
 def deliver(plan: Plan, job: Job) -> None:
-    from primum.intake.commands import read_study_table, study_decisions
-    from primum.policy_file import save_policy
+    from primum.commands import read_study_table, study_decisions
+    from primum.policies.policy_file import save_policy
 
     result, staged = load(job.result), Path(plan.delivery)
     rows = load(job.cohort).rows

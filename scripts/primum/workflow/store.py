@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from primum.files import replacing
+from primum.study.files import replacing
 
 GROUP_ROWS = 1 << 18  # small enough to stay in the processor's cache on its way through
 METADATA_KEY = "primum"

@@ -1,0 +1,1 @@
+"""Reading tables, checking them and encoding them as a cohort."""

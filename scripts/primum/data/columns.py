@@ -1,0 +1,234 @@
+"""A table's columns, found by name and read as people type them: numbers, yes/no, levels and blanks."""
+
+import math
+import string
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from re import fullmatch
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from primum.data.arrays import Bools, Floats, Ints
+from primum.study.errors import StudyError
+from primum.study.sizes import LARGEST_NUMBER
+from primum.study.wording import INVISIBLE, Faults, counted, fold, listing, name_key, nearest, quote, tidy
+
+NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)"
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?")
+BLANK_WORDS = ("", ".", "na", "n/a", "<na>", "nan", "null", "\\n", *SPREADSHEET_ERRORS)
+PADDING = string.whitespace + "".join(map(chr, INVISIBLE))
+YES_NO = {"1": 1.0, "y": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "n": 0.0, "no": 0.0, "false": 0.0}
+T_OR_F = {"t": 1.0, "f": 0.0}  # only on their own: beside other letters, F is a sex or a grade
+HEADER = "header"  # in `DataFrame.attrs`: all the file's column names, one on each line
+VALUE_LABELS = "value_labels"  # in `DataFrame.attrs`: for each column, its labels by code
+
+
+def level_key(level: object) -> str:
+    """What one level's spellings share: `Male ` and `male`, or `1.0` and `01`, but not `1.1` and `1.10`."""
+    text = fold(level)
+    if len(text) < 100 and (whole := fullmatch(r"\+?(-?)0*(\d+?)(\.0*)?", text)):
+        return whole[1] + whole[2]
+    return text.removesuffix(".") or text
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column's distinct values, in the order of their keys."""
+
+    keys: list[str]
+    labels: list[str]  # the commonest spelling of each
+    counts: Ints
+    codes: Ints  # each row's level, or -1 for an empty cell
+
+    def spread(self, values: Sequence[float], empty: float) -> Floats:
+        """One value for each level, as one for each row."""
+        return np.array([*values, empty], dtype=np.float64)[self.codes]
+
+
+class Column:
+    """One column's cells. Typed values and the same values as text read alike."""
+
+    def __init__(self, name: str, series: pd.Series, rows: Ints, labels: Mapping[str, str] | None = None) -> None:
+        self.name, self.series, self.rows, self.labels = name, series, rows, labels or {}
+        self.typed = series.dtype.kind in "biuf"
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def take(self, keep: Bools) -> "Column":
+        return self if keep.all() else Column(self.name, self.series[keep], self.rows[keep], self.labels)
+
+    def only(self, keep: Bools) -> "Column":
+        """The column with all other cells made blank."""
+        return self if keep.all() else Column(self.name, self.series.where(keep), self.rows, self.labels)
+
+    def without(self, codes: Sequence[str]) -> "Column":
+        return self.only(~self.among(codes)) if codes else self
+
+    @cached_property
+    def text(self) -> pa.ChunkedArray:
+        """The cells as text, with null for a true blank."""
+        return _as_text(self.series)
+
+    @cached_property
+    def _parsed(self) -> tuple[Floats, Bools]:
+        if not self.typed:
+            return _parse(self.text)
+        numbers = self.series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return numbers, np.isnan(numbers)
+
+    @property
+    def numbers(self) -> Floats:
+        """NaN where a cell is blank or is not a number."""
+        return self._parsed[0]
+
+    @property
+    def blank(self) -> Bools:
+        return self._parsed[1]
+
+    @property
+    def words(self) -> Bools:
+        """The cells that are neither blank nor a number."""
+        return np.asarray(np.isnan(self.numbers) & ~self.blank)
+
+    @cached_property
+    def levels(self) -> Levels:
+        codes, distinct = pd.factorize(self.series)
+        spellings = [tidy(text) for text in _as_text(pd.Series(distinct)).fill_null("").to_pylist()]
+        spellings = [self.labels.get(level_key(text), text) for text in spellings] if self.labels else spellings
+        keys = [level_key(text) for text in spellings]
+        ordered = sorted(set(keys) - {""})
+        place = {key: index for index, key in enumerate(ordered)}
+        counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
+        label = {key: text for _, text, key in sorted(zip(counts, spellings, keys, strict=True))}
+        merged = np.array([*(place.get(key, -1) for key in keys), -1])[codes]
+        totals = np.bincount(merged + 1, minlength=len(ordered) + 1)[1:]
+        return Levels(ordered, [label[key] for key in ordered], totals, merged)
+
+    def has_more_levels_than(self, limit: int) -> bool:
+        """A quick test, which spares naming each value of a measurement. Spellings count separately."""
+        return self.series.iloc[: 4 * limit].nunique() > limit or self.series.nunique() > limit
+
+    @cached_property
+    def yes_no(self) -> Floats:
+        """1 for yes, 0 for no, and NaN for anything else."""
+        keys = self.levels.keys
+        meaning = T_OR_F if set(keys) <= {*T_OR_F, *BLANK_WORDS} else YES_NO
+        values = self.levels.spread([meaning.get(key, math.nan) for key in keys], math.nan)
+        if self.labels and np.isnan(values).all() and np.isin(self.numbers[~self.blank], (0, 1)).all():
+            return self.numbers
+        return values
+
+    @property
+    def is_yes_no(self) -> bool:
+        return not self.has_more_levels_than(50) and bool((np.isnan(self.yes_no) == self.blank).all())
+
+    def among(self, wanted: Iterable[str]) -> Bools:
+        """The rows that have one of these levels, each given as a value or as its label."""
+        keys = {level_key(level) for level in wanted}
+        found = np.isin(self.numbers, [float(key) for key in keys if fullmatch(NUMBER, key)])
+        named = np.isnan(self.numbers) | bool(self.labels)  # a measurement's many numbers need no names
+        levels = self.levels if named.all() else self.take(named).levels
+        found[named] |= levels.spread([key in keys for key in levels.keys], False) > 0
+        if not self.labels and keys & set(YES_NO) and self.is_yes_no:
+            found |= np.isin(self.yes_no, [YES_NO[key] for key in keys & set(YES_NO)])
+        return found
+
+    def example(self, faulty: Bools) -> str:
+        """Where a fault is, for a message: `'<5' in row 12 (3 rows in all)`."""
+        first, count = int(np.argmax(faulty)), int(faulty.sum())
+        cell = "a blank" if self.blank[first] else quote(_as_text(self.series.iloc[[first]])[0].as_py())
+        return f"{cell} in row {self.rows[first] + 1}" + (f" ({counted(count, 'row')} in all)" if count > 1 else "")
+
+    def as_numbers(self, advice: str = "") -> Floats:
+        """The numbers, with NaN for blanks, of a column that may hold nothing else."""
+        if (words := self.words).any():
+            raise StudyError(f"Column {quote(self.name)} should hold numbers, but has {self.example(words)}.{advice}")
+        return self.numbers
+
+    def as_finite_numbers(self, advice: str = "") -> Floats:
+        if (infinite := np.abs(self.as_numbers(advice)) > LARGEST_NUMBER).any():
+            raise StudyError(f"Column {quote(self.name)} has an infinite value: {self.example(infinite)}.")
+        return self.numbers
+
+    def as_yes_no(self, advice: str = "") -> Floats:
+        if (other := np.isnan(self.yes_no) & ~self.blank).any():
+            found = listing(self.take(other).levels.labels)
+            raise StudyError(
+                f"Column {quote(self.name)} should hold yes/no or 1/0, but has {found}, "
+                f"first in row {self.rows[other][0] + 1}.{advice}"
+            )
+        return self.yes_no
+
+
+def _parse(cells: pa.ChunkedArray) -> tuple[Floats, Bools]:
+    """Each cell's number, and whether it is blank."""
+    usual_blanks = pc.is_in(cells, pa.array(["", "NA"], cells.type))
+    try:
+        plain = pc.if_else(usual_blanks, None, cells) if pc.any(usual_blanks).as_py() else cells
+        plain[:100].cast(pa.float64())  # a cast that fails is slow to say so
+        numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return numbers, np.isnan(numbers)
+    except pa.ArrowInvalid:
+        encoded = cells.fill_null("").combine_chunks().dictionary_encode()
+    distinct = pc.ascii_lower(pc.utf8_trim(pc.utf8_normalize(encoded.dictionary, "NFKC"), PADDING))
+    distinct = pc.replace_substring(distinct, "\N{MINUS SIGN}", "-")
+    numeric = pc.if_else(pc.match_substring_regex(distinct, f"^{NUMBER}$"), distinct, None).cast(pa.float64())
+    blank, rows = pc.is_in(distinct, pa.array(BLANK_WORDS, distinct.type)), encoded.indices.to_numpy()
+    return numeric.to_numpy(zero_copy_only=False)[rows], np.asarray(blank)[rows]
+
+
+def _as_text(series: pd.Series) -> pa.ChunkedArray:
+    if series.dtype.kind == "f":  # 7.0 is the identifier or level 7, in a column that a blank made fractional
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        whole = (np.abs(values) < 2**53) & (values == np.round(values))
+        integers = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.large_string())
+        return pa.chunked_array([pc.if_else(whole, integers, pa.array(values, from_pandas=True).cast(integers.type))])
+    return pa.table({"": series.astype("string[pyarrow]").array})[0].cast(pa.large_string())
+
+
+def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> dict[str, Column]:
+    """Those of the named columns that the table has once, whatever their case and spacing. The rest are faults."""
+    if not isinstance(frame, pd.DataFrame):
+        raise StudyError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.")
+    places = defaultdict(list)
+    for index, title in enumerate(frame.columns):
+        places[name_key(title)].append(index)
+    labels = frame.attrs.get(VALUE_LABELS, {})
+    header = frame.attrs[HEADER].split("\n") if HEADER in frame.attrs else list(frame.columns)
+    found, absent, rows = {}, [], np.arange(len(frame))
+    for name in names:
+        matches = places.get(name_key(name), [])
+        matches = [index for index in matches if frame.columns[index] == name] or matches
+        if len(matches) == 1:
+            series = frame.iloc[:, matches[0]]
+            series.attrs = {}
+            try:
+                series = series.astype("string[pyarrow]") if series.dtype == object else series
+                found[name] = Column(name, series, rows, labels.get(series.name))
+            except UnicodeError:
+                faults.append(f"Column {quote(name)} holds bytes that are not UTF-8 text. Decode it first.")
+        elif matches:
+            faults.append(f"The table has {len(matches)} columns named {quote(name)}. Rename or remove all but one.")
+        else:
+            hint = nearest(name, header) if len(faults) < 20 else ""
+            faults.append(f"There is no column {quote(name)}.{hint}")
+            absent.append(name)
+    if not places and len(absent) > 1 and HEADER in frame.attrs:
+        faults[-len(absent) :] = [
+            f"None of the columns {listing(absent)} is there. The header was read as {listing(header)}. "
+            "If that is wrong, set `separator`, `header_row`, `sheet` or `encoding`."
+        ]
+    return found
+
+
+def columns_named(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
+    faults = Faults()
+    found = find_columns(frame, names, faults)
+    faults.refuse()
+    return found

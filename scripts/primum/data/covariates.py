@@ -1,0 +1,200 @@
+"""Learning each covariate's encoding from the study's patients, and applying it to any patients."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from primum.data.arrays import Bools, Floats
+from primum.data.columns import YES_NO, Column, level_key
+from primum.data.encoding import Encoding, Feature, Input
+from primum.data.extremes import all_nines, wild_value
+from primum.study.errors import StudyError
+from primum.study.sizes import MAX_LEVELS, SMALLEST_SPREAD
+from primum.study.wording import Faults, quote
+
+FEWEST_VALUES = 5  # a covariate with fewer counts as blank
+MOST_LEVEL_FEATURES = 30
+SMALLEST_FAMILIAR_LEVEL = 2  # a level that one patient has could identify them
+SMALLEST_LEVEL_WITH_FEATURE = 5
+
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(
+    rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{1,2}}[-/ ]?{MONTH}[-/ ]?\d{{2,4}}"
+    rf"|{MONTH} \d{{1,2}},? \d{{4}})([ t:].*)?"
+    r"|(19|20)\d\d-(0\d|1[012])|(\d+ days? )?\d{1,2}:\d\d(:\d\d\S*)?( [ap]m)?",
+    re.IGNORECASE,
+)
+WRITTEN_NUMBER = re.compile(r"[-+(]?[$€£]? ?\d[\d.,'’ ]*[$€£%)]?")
+QUANTITY = re.compile(r"[-+<>≤≥=~ ]*[\d.,/]+ ?\D{0,12}")
+IDENTIFIER_NAME = re.compile(
+    r"(.*[\W_])?(id|patient|subject|participant|record|mrn)([\W_]?(id|no|number))?|u?subjid|pa?t?id"
+)
+
+
+def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, ...] = ()) -> Input:
+    """How to encode a covariate. One that is constant or wholly blank gets no features."""
+    column = column.without(missing)
+    name, present = column.name, ~column.blank
+    blank = () if present.all() else (Feature(column=name, kind="blank"),)
+    features: tuple[Feature, ...]
+    if present.sum() < FEWEST_VALUES:
+        return Input(column=name, kind="number", features=())
+    labelled = _fully_labelled(column)
+    if not categorical and column.is_yes_no and (not labelled or set(column.levels.keys) <= set(YES_NO)):
+        values = column.yes_no[present]
+        low, high = float(values.min()), float(values.max())
+        features = (Feature(column=name, kind="level", level="yes"),) if low < high else ()
+        return Input(column=name, kind="yes_no", features=features + blank, low=low, high=high, missing=missing)
+    if categorical or column.words.any() or labelled:
+        if not categorical:
+            _refuse_false_categories(column)
+        levels, featured = _common_levels(column.take(present))
+        features = tuple(Feature(column=name, kind="level", level=level) for level in featured)
+        return Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
+    values = np.sort(column.as_finite_numbers()[present])
+    if values[0] > 19e6 and values[-1] < 21e6 and (values % 100 <= 31).all() and (values % 10_000 <= 1231).all():
+        raise _dates_fault(name)  # such as 20240131
+    _refuse_serial_numbers(name, values)
+    _refuse_undeclared_code(column, values)
+    fill, low, high = _fill_and_range(values)
+    features = (Feature(column=name, kind="number"),) if low < high else ()
+    return Input(column=name, kind="number", features=features + blank, fill=fill, low=low, high=high, missing=missing)
+
+
+def _fully_labelled(column: Column) -> bool:
+    """Labels on every code make categories. Labels on the ends of a scale do not."""
+    if not column.labels:
+        return False
+    return all(level_key(code) in column.labels for code in column.series[~column.blank].unique().tolist())
+
+
+def _common_levels(column: Column) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The familiar levels, commonest first, and those that get a feature."""
+    too_many = column.has_more_levels_than(10 * MAX_LEVELS)
+    distinct = column.series.nunique() if too_many else len(column.levels.keys)
+    if len(column) >= 20 and distinct > len(column) / 2:
+        raise StudyError(
+            f"Covariate {quote(column.name)} has {distinct:,} different values in {len(column):,} rows, like an "
+            "identifier or free text. Remove it from `covariates`."
+        )
+    if distinct > MAX_LEVELS:
+        raise StudyError(
+            f"Covariate {quote(column.name)} has {distinct:,} levels; the limit is {MAX_LEVELS:,}. Group them."
+        )
+    counts = column.levels.counts
+    ranked = [column.levels.labels[index] for index in np.argsort(-counts, kind="stable")]
+    featured = ranked[: min(int((counts >= SMALLEST_LEVEL_WITH_FEATURE).sum()), MOST_LEVEL_FEATURES)]
+    # With two levels, the second says all that the first would.
+    return tuple(ranked[: (counts >= SMALLEST_FAMILIAR_LEVEL).sum()]), tuple(featured[distinct <= 2 :])
+
+
+def _refuse_false_categories(column: Column) -> None:
+    """Dates, and numbers with something stray among or around them, are not levels."""
+    if column.labels or not (words := column.words).any():
+        return
+    sample = column.take(words & (np.cumsum(words) <= 2000)).levels
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        return bool(
+            sample.counts @ [bool(pattern.fullmatch(key[:60])) for key in sample.keys] > sample.counts.sum() / 2
+        )
+
+    if column.series.dtype.kind in "Mm" or mostly(DATE):
+        raise _dates_fault(column.name)
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    measured = len(numbers) >= words.sum() or len(np.unique(numbers)) >= 5
+    if measured or mostly(WRITTEN_NUMBER) or (len(sample.keys) > 15 and mostly(QUANTITY)):
+        raise StudyError(
+            f"Covariate {quote(column.name)} looks numeric, but has {column.example(words)}. Write plain numbers, list "
+            f"codes for unknown in `missing: {{{column.name}: [CODE]}}`, or add the column to `categorical`."
+        )
+
+
+def _dates_fault(name: str) -> StudyError:
+    return StudyError(
+        f"Covariate {quote(name)} holds dates or times, which a rule cannot carry over to future patients. "
+        "Replace it with a number, such as age or days since onset, or remove it."
+    )
+
+
+def _refuse_serial_numbers(name: str, ordered: Floats) -> None:
+    if len(ordered) < 30 or (np.diff(ordered) == 0).any() or (ordered != np.round(ordered)).any():
+        return
+    if np.median(np.diff(ordered)) <= 2 or IDENTIFIER_NAME.fullmatch(name.casefold()):
+        raise StudyError(
+            f"Covariate {quote(name)} is a different whole number in every row, like an identifier. "
+            "Remove it from `covariates`; `id` takes it."
+        )
+
+
+def _refuse_undeclared_code(column: Column, ordered: Floats) -> None:
+    """One or two wild values are merely unfamiliar. More of one would pass for part of the range."""
+    wild = wild_value(ordered)
+    if wild is not None and all_nines(wild) and abs(wild) >= 99 and (rows := column.numbers == wild).sum() > 2:
+        raise StudyError(
+            f"Covariate {quote(column.name)} has {column.example(rows)}, which looks like a code for unknown. "
+            f"Add `missing: {{{column.name}: [{wild:.15g}]}}`."
+        )
+
+
+def _fill_and_range(ordered: Floats) -> tuple[float, float, float]:
+    """The median, and a range that reaches past the data by as much as each tail suggests. All are rounded.
+
+    The range starts from the third value at each end, so that a wild value or two cannot stretch it.
+    """
+    edge = 2 if len(ordered) >= 20 else 0
+    inner = min(max(len(ordered) // 10, edge), 25)
+    low, high = float(ordered[edge]), float(ordered[-1 - edge])
+    span = high - low
+    if span < SMALLEST_SPREAD:
+        return low, low, low
+    whole = bool((ordered == np.round(ordered)).all())
+    least_margin = max(span / 10, float(whole))
+    low -= max(2 * (ordered[inner] - low), least_margin)
+    high += max(2 * (high - ordered[-1 - inner]), least_margin)
+    if whole and ordered[0] >= 0:  # below a count or an age lie only codes
+        low = max(low, 0.0)
+    quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, 3 * len(ordered) // 4]]
+    fill = _rounded(quartiles[1], quartiles[2] - quartiles[0] or span, round)
+    low, high = _rounded(low, span, math.floor), _rounded(high, span, math.ceil)
+    return min(max(fill, low), high), low, high
+
+
+def _rounded(value: float, spread: float, to_whole: Callable[[float], int]) -> float:
+    """To the second significant digit of `spread`."""
+    digits = min(1 - math.floor(math.log10(spread)), 100)
+    return round(to_whole(value * 10.0**digits) / 10.0**digits, digits) + 0.0
+
+
+def encode(encoding: Encoding, columns: Mapping[str, Column], count: int) -> tuple[Floats, Bools]:
+    x = np.empty((count, len(encoding.features)), order="F")
+    familiar = np.empty((count, len(encoding.inputs)), dtype=bool, order="F")
+    faults, start = Faults(), 0
+    for index, item in enumerate(encoding.inputs):
+        with faults.gathered():
+            column = columns[item.column].without(item.missing)
+            familiar[:, index] = _encode_input(item, column, x[:, start : start + len(item.features)])
+        start += len(item.features)
+    faults.refuse()
+    return np.ascontiguousarray(x), np.ascontiguousarray(familiar)
+
+
+def _encode_input(item: Input, column: Column, x: Floats) -> Bools:
+    """Fill in one input's features, and say which patients' values are familiar."""
+    place = {level_key(level): index for index, level in enumerate(item.levels)}
+    if item.kind == "text":
+        values = column.levels.spread([place.get(key, -1) for key in column.levels.keys], -1)
+        known = values >= 0
+    else:
+        values = column.yes_no if item.kind == "yes_no" else column.as_numbers()
+        known = (values >= item.low) & (values <= item.high)
+        values = np.where(np.isnan(values), item.fill, np.clip(values, item.low, item.high)) + 0.0
+    for index, feature in enumerate(item.features):
+        if feature.kind == "blank":
+            x[:, index] = column.blank
+            known |= column.blank
+        else:
+            x[:, index] = values == place[level_key(feature.level)] if item.kind == "text" else values
+    return known

@@ -1,0 +1,138 @@
+"""CSV, TSV and TXT files, as tables of text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from primum.data.decimals import with_plain_numbers
+from primum.data.layout import ROWS_SEARCHED, Header, Rows, likely_headers, map_columns, patient_rows, places_of
+from primum.study.errors import StudyError
+from primum.study.files import as_utf8, read_bytes, unpack
+from primum.study.sizes import MAX_TEXT_BYTES, refuse_oversize
+from primum.study.study_file import ReadOptions
+
+SEPARATORS = {",": ",", ";": ";", "tab": "\t", "|": "|", "space": " "}
+SAMPLE_CHARACTERS = 1_000_000
+BLOCK_BYTES = 2**23
+
+
+def read_delimited(
+    path: Path, wanted: Sequence[str] | None, options: ReadOptions, verbatim: Sequence[str]
+) -> tuple[pa.Table, Sequence[str]]:
+    """The wanted columns, and the whole header."""
+    raw = unpack(path) if path.suffix.lower() == ".gz" else read_bytes(path, MAX_TEXT_BYTES, "a text table")
+    refuse_oversize(rows=raw.count(b"\n") - 1000)  # before any parsing; the exact count comes after
+    raw = as_utf8(raw, options.encoding).removesuffix(b"\x1a")
+    sample = _opening(raw)
+    if "\0" in sample[:2]:
+        raise StudyError("The file is not plain text. If it is UTF-16 with no mark, set `encoding: utf-16-le`.")
+    header, start = _header(sample, wanted, options)
+    if header.source == "space" and "" in header.names:  # columns lined up with runs of spaces
+        raw = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"  +", b" ", raw))
+        sample = _opening(raw)
+        header, start = _header(sample, wanted, options)
+    refuse_oversize(columns=len(header.names))
+    if wanted and not header.matches:  # the caller says which columns are missing
+        return pa.table({}), header.names
+    separator = SEPARATORS[header.source]
+    offset = len(sample[:start].encode())
+    body, quoted = memoryview(raw)[offset:], raw.find(b'"', offset) >= 0
+
+    # A separator may close each row though it does not close the header, or the reverse.
+    first = next((row for row in _rows(sample[start:], separator) if "".join(row).strip()), header.names)
+    width = len(header.names)
+    if not "".join([*first[width:], *header.names[len(first) :]]).strip():
+        width = len(first)
+    batches = _batches(body, separator, width, quoted=quoted, skipped=header.row + 1)
+    table = patient_rows(batches, header.names, places_of(header.names, wanted))
+    if f'{separator} "' in sample:  # the parser takes a quote after a space for part of the value
+        table = map_columns(table, lambda cells: pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
+    if separator != "," or options.decimal or quoted:
+        table = with_plain_numbers(table, options.decimal, separator, verbatim)
+    return table, header.names
+
+
+def _opening(raw: bytes) -> str:
+    return raw[: 4 * SAMPLE_CHARACTERS].decode(errors="ignore")[:SAMPLE_CHARACTERS]
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    return _parsed(io.StringIO(text, newline=""), separator)
+
+
+def _parsed(lines: io.StringIO, separator: str) -> Iterator[list[str]]:
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    except csv.Error:  # with the wrong separator, a quote may open and never close
+        return
+
+
+def _header(sample: str, wanted: Sequence[str] | None, options: ReadOptions) -> tuple[Header, int]:
+    """The header, and where the text after it starts."""
+    count = options.header_row or ROWS_SEARCHED
+    names = [options.separator] if options.separator else list(SEPARATORS)
+    sources: dict[str, Rows] = {name: list(islice(_rows(sample, SEPARATORS[name]), count)) for name in names}
+    headers = likely_headers(sources, wanted, options.header_row)
+    if not headers:
+        raise StudyError(f"Row {count}, the `header_row`, is empty." if options.header_row else "The file is empty.")
+    # Titles and names have spaces in them too, so a space separates only if nothing else does.
+    others = [header for header in headers if header.source != "space" and header.words > 1]
+    header = others[0] if others and (others[0].matches or not headers[0].matches) else headers[0]
+    lines = io.StringIO(sample, newline="")
+    list(islice(_parsed(lines, SEPARATORS[header.source]), header.row + 1))
+    if lines.tell() == SAMPLE_CHARACTERS:
+        refuse_oversize(columns=len(header.names))
+        raise StudyError(f"No header ends within the first {SAMPLE_CHARACTERS:,} characters.")
+    return header, lines.tell()
+
+
+def _batches(body: memoryview, separator: str, width: int, *, quoted: bool, skipped: int) -> Iterator[pa.RecordBatch]:
+    if not re.search(rb"\S", body):
+        return
+    uneven = []
+
+    def on_uneven_row(row: arrow_csv.InvalidRow) -> str:
+        if not row.text.replace(separator, "").strip():
+            return "skip"
+        uneven.append(row)
+        return "error"
+
+    names = [str(index) for index in range(width)]
+    try:
+        for batch in arrow_csv.open_csv(
+            pa.BufferReader(body),
+            arrow_csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_uneven_row,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ):
+            if quoted:
+                _refuse_swallowed_rows(batch, separator)
+            yield batch
+    except pa.ArrowInvalid:  # its own message would show a patient's row
+        if not uneven:
+            raise StudyError("A row never ends. Look for a quotation mark that is not closed.") from None
+        raise StudyError(
+            f"Line {uneven[0].number + skipped} has {uneven[0].actual_columns} cells, but the header has {width}. Look "
+            "for a stray separator or quotation mark, a note under the table or a file cut short; or set `separator` "
+            "and `header_row`."
+        ) from None
+
+
+def _refuse_swallowed_rows(batch: pa.RecordBatch, separator: str) -> None:
+    """A quote that is left open makes one cell of the rows after it."""
+    for index, cells in enumerate(batch.columns):
+        for text in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+            if separator != " " and text.partition("\n")[2].count(separator) >= max(batch.num_columns - 1, 1):
+                raise StudyError(f"A cell in column {index + 1} holds whole rows. Close its quotation mark.")

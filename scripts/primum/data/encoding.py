@@ -1,0 +1,68 @@
+"""How users' columns become numbers. Plain data, so that `policy.json` can carry it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from primum.data.arrays import Bools, Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    """One column of the encoded matrix."""
+
+    column: str  # the user's column that it comes from
+    kind: Literal["number", "level", "blank"]  # the value itself, or 0/1 for one level, or for being blank
+    level: str | None = None  # "yes" in a yes/no column
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """One of the user's columns."""
+
+    column: str
+    kind: Literal["number", "yes_no", "text"]
+    features: tuple[Feature, ...]
+    fill: float = 0.0  # stands in for a blank number
+    low: float = 0.0  # numbers from `low` to `high` are familiar; others are brought to the nearer end
+    high: float = 1.0
+    levels: tuple[str, ...] = ()  # the familiar ones, commonest first; rare ones have no feature
+    missing: tuple[str, ...] = ()  # codes that mean blank
+
+    @property
+    def contrasts(self) -> tuple[Feature, ...]:
+        """The features without that of the commonest level, for a model that has an intercept and no penalty."""
+        return tuple(feature for feature in self.features if (feature.level,) != self.levels[:1])
+
+
+@dataclass(frozen=True)
+class Encoding:
+    inputs: tuple[Input, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(item.column for item in self.inputs)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for item in self.inputs for feature in item.features)
+
+    def only(self, columns: Iterable[str]) -> "Encoding":
+        """The encoding of these columns alone, in the present order."""
+        wanted = set(columns)
+        return Encoding(tuple(item for item in self.inputs if item.column in wanted))
+
+    def positions(self, columns: Iterable[str]) -> list[int]:
+        """Where the features of these columns stand in the encoded matrix."""
+        wanted = set(columns)
+        return [index for index, feature in enumerate(self.features) if feature.column in wanted]
+
+    def transform(self, frame: "pd.DataFrame") -> tuple["Floats", "Bools"]:
+        """Patients by features, and patients by inputs: whether the study had values like this one."""
+        from primum.data.columns import columns_named
+        from primum.data.covariates import encode
+
+        return encode(self, columns_named(frame, self.columns), len(frame))

@@ -1,0 +1,1 @@
+"""Models, overlap, doubly robust scores and their bounds."""

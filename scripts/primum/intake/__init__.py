@@ -1,1 +1,0 @@
-"""From a study file and a table, as users have them, to a checked cohort."""

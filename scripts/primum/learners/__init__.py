@@ -1,5 +1,0 @@
-"""Stacked ensembles for the mean of an endpoint, out-of-fold on their own training rows."""
-
-from primum.learners.stack import predict_arms, predict_mean
-
-__all__ = ["predict_arms", "predict_mean"]

@@ -1,0 +1,1 @@
+"""Rules, the policies made of them, and policy.json."""

@@ -1,0 +1,49 @@
+"""What a policy remembers of the study that it was learned on: aggregates, for comparing other studies with."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from primum.data.encoding import Feature
+from primum.study.settings import Study
+
+if TYPE_CHECKING:
+    from primum.data.cohort import Cohort
+
+
+@dataclass(frozen=True)
+class Moments:
+    feature: Feature
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    patients: int
+    data_digest: str
+    outcome: str
+    goal: str
+    arms: tuple[tuple[str, str], ...]  # control and treatment, at each stage
+    baseline: tuple[Moments, ...]
+
+
+def origin_of(cohort: "Cohort", study: Study, columns: Iterable[str]) -> Origin:
+    """`columns` are the baseline columns that the policy reads."""
+    first, weight = cohort.decisions[0], cohort.sampling.weight
+    features = first.encoding.features
+    return Origin(
+        patients=len(cohort),
+        data_digest=cohort.account["data_digest"],
+        outcome=study.outcome.name,
+        goal=study.goal,
+        arms=tuple(decision.arms for decision in cohort.decisions),
+        baseline=tuple(moments_of(features[j], first.x[:, j], weight) for j in first.encoding.positions(columns)),
+    )
+
+
+def moments_of(feature: Feature, values: np.ndarray, weight: np.ndarray) -> Moments:
+    mean = float(np.average(values, weights=weight))
+    return Moments(feature, mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weight))))

@@ -1,0 +1,1 @@
+"""Searches, each of which turns training rows into a path of policies from safest to boldest."""

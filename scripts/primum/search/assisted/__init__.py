@@ -1,0 +1,1 @@
+"""Assisted policy search (Lu and Murphy), for several decisions."""

@@ -1,0 +1,1 @@
+"""Policy learning under constraint (Fuentes, Even, Josse and Chambaz), for one decision."""

@@ -1,0 +1,52 @@
+"""Candidate atoms of the form tanh(θ₀ + θᵀx), pointed along the effects."""
+
+import numpy as np
+
+from primum.data.arrays import Floats
+from primum.policies.atoms import Slope
+
+BENDS = ((0.3, 0.0), (0.8, -1.2), (0.8, 0.0), (0.8, 1.2))  # steepness and centre, in standard deviations
+LEADING_FEATURES = 8
+STRETCHES = (1.3, 3.0)
+
+
+class Regression:
+    """Least squares of each target (targets by patients) on the standardised features."""
+
+    def __init__(self, x: Floats, targets: Floats, mass: Floats) -> None:
+        self.centre, self.spread = mass @ x, np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+        self.z = (x - self.centre) / self.spread
+        self.gram = (self.z.T * mass) @ self.z
+        ascents = np.linalg.solve(self.gram + 1e-4 * np.eye(x.shape[1]), self.z.T @ (targets * mass).T).T
+        self.ascents = ascents * (np.abs(ascents) >= 0.01 * np.abs(ascents).max(axis=1, keepdims=True, initial=0))
+
+    def slope(self, intercept: float, direction: Floats) -> Slope:
+        """tanh(intercept + direction·z), in the user's units."""
+        features = np.flatnonzero(direction)
+        coefficients = (direction / self.spread)[features]
+        shift = coefficients @ self.centre[features]
+        return Slope(float(intercept - shift), tuple(features.tolist()), tuple(coefficients.tolist()))
+
+
+def candidate_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
+    """Bends along each target's direction of steepest ascent, and along its leading features."""
+    fit = Regression(x, targets, mass)
+    relevance = np.abs(fit.ascents).sum(axis=0) + np.abs((targets * mass) @ np.minimum(fit.z**2, 9)).sum(axis=0)
+    leading = np.argsort(-relevance, kind="stable")[:LEADING_FEATURES]
+    return tuple(
+        fit.slope(-steepness * centre, steepness * direction / length)
+        for direction in (*fit.ascents, *np.eye(x.shape[1])[leading])
+        if (length := np.sqrt(max(direction @ fit.gram @ direction, 0))) > 1e-6
+        for steepness, centre in BENDS
+    )
+
+
+def saturating_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
+    """Atoms that resemble each target once it is clipped to [−1, 1]."""
+    fit = Regression(x, targets, mass)
+    return tuple(
+        fit.slope(stretch * mean, stretch * direction)
+        for mean, direction in zip(targets @ mass, fit.ascents, strict=True)
+        if direction.any()
+        for stretch in STRETCHES
+    )

@@ -1,0 +1,1 @@
+"""Small decision trees, for any number of decisions."""

@@ -1,1 +1,0 @@
-"""One decision under caps on harm."""

@@ -1,1 +1,0 @@
-"""Two decisions in a row: assisted policy search."""

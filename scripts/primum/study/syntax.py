@@ -1,0 +1,137 @@
+"""Reading the terms and conditions of a study file. They are parsed and checked, and never run as code."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from primum.study.errors import StudyError
+from primum.study.settings import Study
+from primum.study.wording import name_key, nearest
+
+LEARNED = "learned"  # the name of the learned regime
+LONGEST_TEXT = 1000
+MOST_CROSSINGS = 5  # each `*` can double the number of terms
+
+NAME = r"(?:`[^`]+`|[^\W\d][\w.]*)"
+NUMBER = r"-?\d+(?:\.\d+)?"
+POWER = rf"({NAME})\s*(?:\*\*|\^)\s*([2-4])\b"
+FUNCTION = re.compile(
+    rf"I\(\s*(?P<power>{NAME})\s*\*\*\s*(?P<exponent>[2-4])\s*\)"
+    rf"|I\(\s*(?P<above>{NAME})\s*>\s*(?P<limit>{NUMBER})\s*\)"
+    rf"|log\(\s*(?P<log>{NAME})\s*\)"
+    rf"|C\(\s*(?P<levels>{NAME})\s*\)"
+)
+ALLOWED_TERMS = "column names, a:b, a*b, a + b, I(x**2), I(x > 3), log(x) and C(x)"
+
+CONDITION_NODES = (
+    *(ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div),
+    *(ast.Compare, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq, ast.Name, ast.Load, ast.Constant),
+)
+CONSTANT_CONDITIONS = {"always": True, "true": True, "never": False, "false": False}
+
+Operation = Literal["value", "power", "log", "above", "levels"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One factor of a term, as the user wrote it."""
+
+    column: str
+    operation: Operation = "value"
+    constant: float = 0.0
+
+
+Product = tuple[Part, ...]
+
+
+def known_columns(study: Study, stage: int) -> list[str]:
+    """What has been recorded when the decision of this stage (0 or 1) is taken."""
+    first, second = study.stages
+    return [*first.covariates, *((first.treatment.column, *second.covariates) if stage else ())]
+
+
+def require_known(name: str, known: Sequence[str]) -> str:
+    """The study's own spelling of a name."""
+    matches = [column for column in known if name_key(column) == name_key(name)]
+    if matches:
+        return name if name in matches else matches[0]
+    raise StudyError(f"{name!r} is not a covariate or treatment recorded before this decision.{nearest(name, known)}")
+
+
+def parse_terms(entry: str, known: Sequence[str]) -> list[Product]:
+    """The products of columns that one entry of `effect_modifiers` or `rule_inputs` stands for."""
+    if name_key(entry) in map(name_key, known):
+        return [(Part(require_known(entry, known)),)]
+    if len(entry) > LONGEST_TEXT:
+        raise StudyError(f"it is longer than {LONGEST_TEXT} characters.")
+    # To a formula library x**2 is x crossed with itself, which is x; to its user it is a square.
+    formula = re.sub(rf"I\(\s*{POWER}\s*\)|{POWER}", lambda m: f"I({m[1] or m[3]}**{m[2] or m[4]})", entry)
+    skeleton = re.sub(NAME, "x", FUNCTION.sub("x", formula))
+    if not re.fullmatch(r"[x+:*()\s]+", skeleton) or re.search(r"[x)]\s*[x(]|\*\s*\*", skeleton):
+        raise StudyError(f"a term may only use {ALLOWED_TERMS}. Put a name with spaces in `backticks`.")
+    if skeleton.count("*") > MOST_CROSSINGS or (skeleton.count("(") and skeleton.count(":") > MOST_CROSSINGS):
+        raise StudyError(f"it crosses more than {MOST_CROSSINGS + 1} factors.")
+
+    from formulaic import Formula
+    from formulaic.errors import FormulaicError
+
+    try:
+        terms = list(Formula(f"0 + {formula}"))
+    except (FormulaicError, SyntaxError) as error:
+        raise StudyError(f"it is not a formula of {ALLOWED_TERMS}.") from error
+    return [tuple(parse_part(factor.expr, known) for factor in term.factors) for term in terms]
+
+
+def parse_part(text: str, known: Sequence[str]) -> Part:
+    call = None if text in known else FUNCTION.fullmatch(text)
+    if call is None:
+        return Part(require_known(text, known))
+    operations: tuple[Operation, ...] = ("power", "above", "log", "levels")
+    operation = next(name for name in operations if call[name])
+    constant = float(call["exponent"] or call["limit"] or 0)
+    return Part(require_known(call[operation].strip("`"), known), operation, constant)
+
+
+def parse_condition(text: str, known: Sequence[str]) -> ast.expr:
+    """A tree of comparisons, arithmetic, `and`, `or` and `not`, whose names are the study's columns."""
+    if text.strip().lower() in CONSTANT_CONDITIONS:
+        return ast.Constant(CONSTANT_CONDITIONS[text.strip().lower()])
+    quoted = {f"_quoted_{index}": name for index, name in enumerate(re.findall("`([^`]+)`", text))}
+    placeholders = iter(quoted)
+    fault = StudyError("write always, never, or comparisons such as age > 60 and sex == 'F', joined by and, or, not.")
+    try:
+        tree = ast.parse(re.sub("`[^`]+`", lambda _: next(placeholders), text).strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise fault from error
+    nodes = list(ast.walk(tree))
+    if len(text) > LONGEST_TEXT or len(nodes) > LONGEST_TEXT // 2:
+        raise StudyError("the condition is too long.")
+    if not all(isinstance(node, CONDITION_NODES) for node in nodes):
+        raise fault
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            node.id = require_known(quoted.get(node.id, node.id), known)
+        elif isinstance(node, ast.Constant) and not isinstance(node.value, int | float | str):
+            raise fault
+    return tree
+
+
+def faults(study: Study) -> list[str]:
+    """What is wrong with the terms and regimes of a two-decision study, whatever its data."""
+    found = [f"The regime name {LEARNED!r} is taken by the learned rules."] if LEARNED in study.regimes else []
+    for index, stage in enumerate(study.stages):
+        known = known_columns(study, index)
+        for key, entries in ("effect_modifiers", stage.effect_modifiers), ("rule_inputs", stage.rule_inputs):
+            for entry in entries or ():
+                try:
+                    parse_terms(entry, known)
+                except StudyError as error:
+                    found.append(f"Stage {index + 1}, `{key}` entry {entry[:80]!r}: {error}")
+        for name, conditions in study.regimes.items():
+            try:
+                parse_condition(conditions[index], known)
+            except StudyError as error:
+                found.append(f"Regime {name!r}, stage {index + 1}: {error}")
+    return found

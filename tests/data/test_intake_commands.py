@@ -1,0 +1,161 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import SETTINGS, STAGES, WRITERS, cohort_of, refusal, trial, with_cell
+
+import primum
+from primum import StudyError, commands
+from primum.policies.policy_file import save_policy
+from primum.study.study_file import parse_study_file, read_study_file
+
+TRIAL = trial(400).assign(score=lambda frame: (frame["score"] + 2 * (frame["arm"] == "active")).round(3))
+LOOSE = SETTINGS | {"adverse_events": [{"column": "bleed", "max_added_risk": 0.5}]}
+FILES = {"data": "trial.csv", "output": "results"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TRIAL.to_csv("trial.csv", index=False)
+
+
+@pytest.fixture(scope="module", params=[LOOSE, STAGES | {"id": "patient"}], ids=["one decision", "two decisions"])
+def learned(request):
+    return request.param, primum.learn(TRIAL, request.param)
+
+
+def checked(settings):
+    Path("study.yaml").write_text(json.dumps(settings))
+    return re.sub(" +", " ", commands.check("study.yaml"))
+
+
+def test_check_prints_what_a_run_would_use():
+    text, active = checked(SETTINGS | FILES), TRIAL[TRIAL["arm"] == "active"]
+    assert "Rows: 400 read, 400 used" in text
+    assert f"arm = active {len(active)} mean {active['score'].mean():.4g} {active['bleed'].sum()} events" in text
+    assert f"body_weight number {TRIAL['body_weight'].isna().sum()} 0" in text and "smoker yes/no" in text
+    assert f"not randomised again {(TRIAL['again'] == 0).sum()}" in checked(STAGES | FILES)
+
+
+def test_check_gives_the_faults_of_settings_and_data_together():
+    faulty = {"fold": 3, "covariates": ["agee", "score"], "adverse_events": [{"column": "bleed", "max_added_risk": 5}]}
+    with pytest.raises(StudyError) as caught:
+        checked(SETTINGS | FILES | faulty)
+    parts = ["study.yaml has 4 faults", "'folds'", "write 0.05", "is the outcome", "In trial.csv: There is no column"]
+    assert all(part in str(caught.value) for part in parts)
+
+
+def test_init_writes_a_study_that_runs_once_it_is_filled_in():
+    with_cell(TRIAL, "site", "Only One").rename(columns={"age": "age: #1"}).to_csv("odd name.csv", index=False)
+    commands.init("odd name.csv")
+    text = Path("study.yaml").read_text("utf-8")
+    assert "text: 'Besançon', 'Orléans', 'Saint Étienne'\n" in text and "00001" not in text
+    with pytest.raises(StudyError, match="The key `column` is missing in `treatment`"):
+        commands.check("study.yaml")
+    for column in ("again", "score", "bleed"):
+        text = text.replace("column:\n", f"column: {column}\n", 1)
+    text = text.replace("max_added_risk:", "max_added_risk: 0.1").replace('# - "age', '- "age')
+    Path("study.yaml").write_text(text, "utf-8")
+    assert commands.check("study.yaml").endswith("No faults found.")
+    assert read_study_file("study.yaml").study.stages[0].covariates == ("age: #1",)
+    with pytest.raises(StudyError, match="study.yaml already exists"):
+        commands.init("trial.csv")
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_every_format_gives_the_same_decisions(learned, suffix):
+    save_policy(learned[1].policy, "policy.json")
+    WRITERS[suffix](TRIAL, Path(f"new.{suffix}"))
+    commands.predict("policy.json", f"new.{suffix}", "decisions.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("decisions.parquet"), learned[1].policy.predict(TRIAL))
+
+
+def test_a_file_gives_the_summary_that_its_frame_does(learned):
+    TRIAL.to_excel("trial.xlsx", index=False)
+    frame, _ = commands.load_cohort(parse_study_file(learned[0] | FILES | {"data": "trial.xlsx"}))
+    assert primum.learn(frame, learned[0]).summary == learned[1].summary
+
+
+def test_predict_says_who_is_unlike_those_studied(learned):
+    save_policy(learned[1].policy, "policy.json")
+    with_cell(TRIAL.head(5), "age", 400).to_csv("new.csv", index=False)
+    said = commands.predict("policy.json", "new.csv", "out/decisions.csv")
+    decisions = pd.read_csv("out/decisions.csv", dtype={"patient": str})
+    assert decisions["patient"].tolist() == TRIAL["patient"].head(5).tolist()
+    assert decisions["supported"].tolist() == [True, True, True, False, True] and decisions.iloc[3, 1] == 0
+    assert "no recommendation: keep current care" in said
+    with pytest.raises(StudyError, match="is an input"):
+        commands.predict("policy.json", "new.csv", "new.csv")
+
+
+def test_unreadable_rows_outside_the_study_are_unsupported(learned):
+    policy, frame = learned[1].policy, with_cell(with_cell(TRIAL, "arm", "third"), "age", "<5")
+    decisions = commands.study_decisions(policy, frame, np.delete(np.arange(400), 3))
+    pd.testing.assert_frame_equal(decisions.drop(index=3), policy.predict(TRIAL).drop(index=3))
+    assert decisions.iloc[3, :2].tolist() == ["00003", 0] and not decisions["supported"][3]
+
+
+def test_predict_needs_every_column():
+    save_policy(primum.learn(TRIAL, LOOSE).policy, "policy.json")
+    TRIAL.drop(columns="age").to_csv("new.csv", index=False)
+    with pytest.raises(StudyError, match="new.csv: There is no column 'age'"):
+        commands.predict("policy.json", "new.csv", "decisions.csv")
+    assert not Path("decisions.csv").exists()
+
+
+def test_a_policy_survives_saving_and_a_change_of_line_ends(learned):
+    save_policy(learned[1].policy, "policy.json")
+    saved = Path("policy.json").read_bytes()
+    Path("policy.json").write_bytes(saved.replace(b"\n", b"\r\n"))
+    assert primum.load_policy("policy.json") == learned[1].policy
+    save_policy(primum.load_policy("policy.json"), "policy.json")
+    assert Path("policy.json").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:-20], "is damaged: it is not whole JSON"),
+        (lambda text: text.replace('"patient"', '"record"'), "is damaged: its contents do not match its checksum"),
+        (lambda text: text.replace('"design": "', '"design": "x'), "is damaged: its design is unknown"),
+        (lambda text: text.replace('format": 1', 'format": 2'), "has format 2; this release reads up to 1. Upgrade"),
+        (lambda text: '{"verdict": "certified"}', "is not a Primum policy"),
+    ],
+)
+def test_damaged_and_later_policies_are_refused(learned, damage, message):
+    save_policy(learned[1].policy, "policy.json")
+    Path("policy.json").write_text(damage(Path("policy.json").read_text()))
+    with pytest.raises(StudyError, match=f"policy.json: .*{message}"):
+        primum.load_policy("policy.json")
+
+
+def test_the_stroke_trial_is_read_unedited(trial_file):
+    settings = {
+        "data": trial_file("ist.csv"),
+        "output": "results",
+        "covariates": ["AGE", "SEX", "RSBP", "STYPE", "RATRIAL", "RDEF1", "COUNTRY"],
+        "treatment": {"column": "RXHEP", "treated": ["L", "M", "H"], "control": "N", "probability": 0.5},
+        "outcome": {"column": "OCCODE", "event": [1, 2], "missing": [0, 9], "goal": "minimize"},
+        "adverse_events": [{"column": ["H14", "TRAN14"], "max_added_risk": 0.01}],
+        "cluster": "HOSPNUM",
+    }
+    cohort = commands.load_cohort(parse_study_file(settings))[1]
+    assert (len(cohort), np.isnan(cohort.outcome).sum(), -np.nansum(cohort.outcome)) == (19_435, 150, 12_125)
+    assert (cohort.harms[:, 0] @ cohort.decisions[0].treated, cohort.sampling.cluster.max()) == (244, 465)
+    british = commands.load_cohort(parse_study_file(settings | {"subset": {"COUNTRY": ["UK"]}}))[1]
+    assert (len(british), british.account["ignored_covariates"]) == (6_257, {"COUNTRY": "constant"})
+
+
+def test_the_opioid_trial_is_refused_whole_and_read_where_it_has_outcomes(trial_file):
+    frame = pd.read_csv(trial_file("poats.csv"))
+    stages = [
+        {"treatment": {"column": f"counselling{stage}", "treated": "EMM", "control": "SMM"}, "covariates": names}
+        for stage, names in ((1, ["age", "race", "marital"]), (2, ["visits1", "days_to_phase2"]))
+    ]
+    settings = {"outcome": {"column": "clean_visits2"}, "stages": stages}
+    assert "blank for all 135 patients with counselling1 = SMM who were not randomised" in refusal(frame, settings)
+    assert len(cohort_of(frame.dropna(subset="clean_visits2"), settings)) == 360
