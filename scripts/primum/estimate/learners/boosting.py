@@ -25,7 +25,7 @@ WORTHWHILE = 1e-4  # of the endpoint's variance; a tree that explains less is no
 def features(problem: Problem, rows: Ints, arm: Ints) -> Floats:
     """With two arms, each covariate comes again for the treated alone, so that one split can find an interaction."""
     x = problem.x[rows]
-    return x if problem.arms == 1 else np.column_stack([x, np.where(arm[:, None] == 1, x, np.nan), arm])
+    return x if problem.arms == 1 else np.column_stack([x, np.where(arm[:, None] > 0, x, np.nan), arm])
 
 
 def fit_boosting(problem: Problem, start: Floats) -> Floats:

@@ -20,8 +20,8 @@ def fit_named(problem: Problem, learner: Learner) -> Floats:
 
     def design(rows: Ints, arm: Ints | int) -> Floats:
         z = problem.standardised[rows]
-        code = np.broadcast_to(arm - 0.5, len(rows))[:, None]
-        return z if problem.arms == 1 else np.column_stack([z, code, z * code])
+        codes = [(np.broadcast_to(arm, len(rows)) == other)[:, None] - 0.5 for other in range(1, problem.arms)]
+        return np.column_stack([z, *codes, *(z * code for code in codes)])
 
     def fit(half: Ints) -> Any:
         model = getattr(import_module(module), name)(**learner.params)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from primum.data.arrays import Floats, Ints
+from primum.data.sampling import Sampling
 from primum.estimate.folds import assign_folds
-from primum.estimate.intervals import Sampling
 
 WILDEST = 5.0  # standard deviations; a wilder covariate value must not steer a linear model
 

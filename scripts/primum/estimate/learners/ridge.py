@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from primum.data.arrays import Floats, Ints, evenly
-from primum.estimate.intervals import Sampling
+from primum.data.arrays import Floats, Ints
+from primum.data.sampling import Sampling
+from primum.estimate.folds import subsample
 from primum.estimate.learners.problem import Problem
 
 KNOT_LEVELS = np.linspace(0.005, 0.995, 17)
@@ -112,19 +113,19 @@ def fit_ridge(problem: Problem, *, splines: bool) -> Floats:
     if splines:
         curves, waves = spline_terms(problem)
         terms, family = np.column_stack([terms, curves]), np.append(family, waves)
-    used = np.arange(len(problem.rows))[evenly(len(problem.rows), MOST_ROWS)]
+    used = subsample(np.arange(len(problem.rows)), MOST_ROWS, problem.seed)
     rows, y, sampling = problem.rows[used], problem.y[used], problem.sampling.take(used)
     width, design = terms.shape[1], terms[rows]
-    codes = np.arange(problem.arms) - problem.arm.mean()
-    if problem.arms == 2:
-        code = codes[problem.arm[used], None]
-        design = np.column_stack([design, design * code, code])
-        family = np.concatenate([family, family + LINEAR_EFFECTS, [-1]])
+    others = problem.arms - 1
+    codes = (np.eye(problem.arms) - np.bincount(problem.arm, minlength=problem.arms) / len(problem.arm))[:, 1:]
+    code = codes[problem.arm[used]]
+    design = np.column_stack([design, *(design * code[:, [k]] for k in range(others)), code])
+    family = np.concatenate([family, *[family + LINEAR_EFFECTS] * others, [-1] * others])
 
     prior, noise, design_effect = pilot_priors(design, y, sampling, family)
     if problem.binary:
         prior /= max(float(y.var()), 1e-6)  # from probabilities to log odds
-    prior[2 * width :] = ARM_PRIOR_SD
+    prior[problem.arms * width :] = ARM_PRIOR_SD
     kept = np.flatnonzero(prior > 0) if prior.any() else np.arange(1)
     design = design[:, kept] * prior[kept]
     weight = sampling.weight / design_effect / (1 if problem.binary else noise)
@@ -132,10 +133,10 @@ def fit_ridge(problem: Problem, *, splines: bool) -> Floats:
     model.fit(design, y, sample_weight=weight)
 
     link = expit if problem.binary else np.asarray
-    slopes = np.zeros(2 * width + 1)
+    slopes = np.zeros(len(prior))
     slopes[kept] = model.coef_.ravel() * prior[kept]
-    effect = terms @ slopes[width:-1] + slopes[-1]
-    linear = (terms @ slopes[:width] + model.intercept_)[:, None] + np.outer(effect, codes)
+    effect = terms @ slopes[width : problem.arms * width].reshape(others, width).T + slopes[problem.arms * width :]
+    linear = (terms @ slopes[:width] + model.intercept_)[:, None] + effect @ codes.T
     fitted = link(linear[rows, problem.arm[used]])
     curvature = weight * fitted * (1 - fitted) if problem.binary else weight
     linear[rows] -= own_pull(design, weight * (y - fitted), curvature, sampling)[:, None]

@@ -7,37 +7,47 @@ from scipy.optimize import nnls
 from sklearn import config_context
 
 from primum.data.arrays import Bools, Floats, Ints
-from primum.estimate.intervals import Sampling, mean_of
+from primum.data.sampling import Sampling
 from primum.estimate.learners.boosting import fit_boosting
+from primum.estimate.learners.covariates import Covariates
 from primum.estimate.learners.named import fit_named
 from primum.estimate.learners.problem import Problem
 from primum.estimate.learners.ridge import fit_ridge
-from primum.estimate.scores import two_valued
 from primum.study.settings import Learner
 
 BUILT_IN = (Learner(estimator="spline"), Learner(estimator="boosting"))
 FEWEST_CASES = 6  # rows, or events; with fewer, only each arm's mean is estimated
-CONVINCING = 0.9
+CONVINCING = 1.28  # standard errors
 
 
 def predict_mean(
-    x: Floats, y: Floats, train: Bools, sampling: Sampling, learners: Sequence[Learner] = (), seed: int = 0
-) -> Floats:
-    """E[y | x] for every row, learned from the `train` rows and out-of-fold on them."""
-    return _predict(x, np.zeros(len(y), dtype=np.int64), 1, y, train, sampling, learners, seed)[:, 0]
-
-
-def predict_arms(
-    x: Floats,
-    treated: Floats,
+    covariates: Covariates,
     y: Floats,
     train: Bools,
     sampling: Sampling,
     learners: Sequence[Learner] = (),
     seed: int = 0,
+    wanted: Bools | None = None,
 ) -> Floats:
-    """As `predict_mean`, with one column for control and one for treatment."""
-    return _predict(x, treated.astype(np.int64), 2, y, train, sampling, learners, seed)
+    """E[y | x], learned from the `train` rows and out-of-fold on them. Only `wanted` rows need be predicted."""
+    arm = np.zeros(len(y), dtype=np.int64)
+    return np.asarray(predict_arms(covariates, arm, 1, y, train, sampling, learners, seed, wanted=wanted)[0])
+
+
+def predict_arms(
+    covariates: Covariates,
+    arm: Ints,
+    arms: int,
+    y: Floats,
+    train: Bools,
+    sampling: Sampling,
+    learners: Sequence[Learner] = (),
+    seed: int = 0,
+    ordered: bool = False,
+    wanted: Bools | None = None,
+) -> Floats:
+    """As `predict_mean`, under each arm: arms by patients."""
+    return np.ascontiguousarray(_predict(covariates.x, arm, arms, y, train, sampling, learners, seed).T)
 
 
 def _predict(
@@ -54,7 +64,7 @@ def _predict(
     if len(rows) == 0:
         return np.zeros((len(y), arms))
     y = y[rows]
-    binary = two_valued(y)
+    binary = bool(np.all((y == y.min()) | (y == y.max())))
     centre, spread = (y.min(), np.ptp(y) or 1.0) if binary else (y.mean(), y.std())
     problem = Problem(x, rows, (y - centre) / spread, arm[rows], arms, binary, sampling.take(rows), seed)
     cases = min(problem.y.sum(), (1 - problem.y).sum()) if binary else len(y)
@@ -92,5 +102,7 @@ def stack_weights(errors: Floats, problem: Problem) -> Floats:
     # The last row fixes the scale of the solution, whose direction is the minimum over the simplex.
     weights = nnls(np.vstack([weighted, np.ones(count)]), np.append(np.zeros(len(errors)), 1))[0]
     weights /= weights.sum()
-    improvement = mean_of(errors[:, 0] ** 2 - (errors @ weights) ** 2, problem.sampling)
-    return np.asarray(weights if improvement.lower(CONVINCING)[0] > 0 else first)
+    gains = errors[:, 0] ** 2 - (errors @ weights) ** 2
+    gain = problem.sampling.mass @ gains
+    se = np.linalg.norm(problem.sampling.totals(problem.sampling.mass * (gains - gain)))
+    return np.asarray(weights if gain > CONVINCING * se else first)
