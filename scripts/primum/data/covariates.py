@@ -5,19 +5,18 @@ import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import pandas as pd
 
 from primum.data.arrays import Bools, Floats
-from primum.data.columns import YES_NO, Column, level_key
+from primum.data.columns import YES_NO, Column, columns_named, level_key
 from primum.data.encoding import Encoding, Feature, Input
 from primum.data.extremes import all_nines, wild_value
 from primum.study.errors import StudyError
-from primum.study.sizes import MAX_LEVELS, SMALLEST_SPREAD
+from primum.study.sizes import MAX_LEVEL_CELLS, MAX_LEVELS, SMALLEST_SPREAD
 from primum.study.wording import Faults, quote
 
 FEWEST_VALUES = 5  # a covariate with fewer counts as blank
-MOST_LEVEL_FEATURES = 30
 SMALLEST_FAMILIAR_LEVEL = 2  # a level that one patient has could identify them
-SMALLEST_LEVEL_WITH_FEATURE = 5
 
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
@@ -83,11 +82,15 @@ def _common_levels(column: Column) -> tuple[tuple[str, ...], tuple[str, ...]]:
         raise StudyError(
             f"Covariate {quote(column.name)} has {distinct:,} levels; the limit is {MAX_LEVELS:,}. Group them."
         )
+    if distinct * len(column) > MAX_LEVEL_CELLS:
+        raise StudyError(
+            f"Covariate {quote(column.name)} has {distinct:,} levels in {len(column):,} rows; the limit is "
+            f"{MAX_LEVEL_CELLS:,} levels times rows. Group them into at most {MAX_LEVEL_CELLS // len(column):,}."
+        )
     counts = column.levels.counts
     ranked = [column.levels.labels[index] for index in np.argsort(-counts, kind="stable")]
-    featured = ranked[: min(int((counts >= SMALLEST_LEVEL_WITH_FEATURE).sum()), MOST_LEVEL_FEATURES)]
-    # With two levels, the second says all that the first would.
-    return tuple(ranked[: (counts >= SMALLEST_FAMILIAR_LEVEL).sum()]), tuple(featured[distinct <= 2 :])
+    familiar = tuple(ranked[: (counts >= SMALLEST_FAMILIAR_LEVEL).sum()])
+    return familiar, familiar[distinct <= 2 :]  # with two levels, the second says all that the first would
 
 
 def _refuse_false_categories(column: Column) -> None:
@@ -166,6 +169,11 @@ def _rounded(value: float, spread: float, to_whole: Callable[[float], int]) -> f
     """To the second significant digit of `spread`."""
     digits = min(1 - math.floor(math.log10(spread)), 100)
     return round(to_whole(value * 10.0**digits) / 10.0**digits, digits) + 0.0
+
+
+def transform(encoding: Encoding, frame: pd.DataFrame) -> tuple[Floats, Bools]:
+    """Patients by features, and patients by inputs: whether the study had values like this one."""
+    return encode(encoding, columns_named(frame, encoding.columns), len(frame))
 
 
 def encode(encoding: Encoding, columns: Mapping[str, Column], count: int) -> tuple[Floats, Bools]:

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from primum.data.arrays import Bools, Floats
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +24,7 @@ class Input:
     fill: float = 0.0  # stands in for a blank number
     low: float = 0.0  # numbers from `low` to `high` are familiar; others are brought to the nearer end
     high: float = 1.0
-    levels: tuple[str, ...] = ()  # the familiar ones, commonest first; rare ones have no feature
+    levels: tuple[str, ...] = ()  # the familiar ones, commonest first
     missing: tuple[str, ...] = ()  # codes that mean blank
 
     @property
@@ -59,10 +54,3 @@ class Encoding:
         """Where the features of these columns stand in the encoded matrix."""
         wanted = set(columns)
         return [index for index, feature in enumerate(self.features) if feature.column in wanted]
-
-    def transform(self, frame: "pd.DataFrame") -> tuple["Floats", "Bools"]:
-        """Patients by features, and patients by inputs: whether the study had values like this one."""
-        from primum.data.columns import columns_named
-        from primum.data.covariates import encode
-
-        return encode(self, columns_named(frame, self.columns), len(frame))

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from primum.data.arrays import Floats
+from primum.data.arrays import Bools, Floats
+from primum.data.cohort import CENSORED, COMPETING, EVENT, Measurement
 from primum.data.columns import YES_NO, Column, level_key
 from primum.data.extremes import wild_value
 from primum.study.errors import StudyError
@@ -15,18 +16,41 @@ from primum.study.wording import Faults, fold, listing, nearest, quote
 UNKNOWN = ("?", "-", "unknown", "unk", "missing", "not known", "not recorded", "not done", "lost to follow-up")
 
 
-def read_parts(columns: Mapping[str, Column], study: Study, endpoint: EndpointSettings, faults: Faults) -> Floats | None:
-    """The columns of an outcome or adverse event, by patients. Their maximum is blank wherever one of them is."""
-    parts = []
+def read_endpoint(
+    columns: Mapping[str, Column], study: Study, endpoint: EndpointSettings, faults: Faults
+) -> tuple[Measurement, Floats] | None:
+    """An outcome or adverse event, and its parts: its columns by patients. None if a column is absent or faulty.
+
+    Several columns mean any of them, which is blank wherever one of them is.
+    """
     present = [columns[name] for name in endpoint.columns if name in columns]
+    measured = endpoint.amount or (endpoint is study.outcome and len(endpoint.columns) == 1 and not endpoint.time)
+    parts = []
     for column in present:
         with faults.gathered():
-            measured = endpoint is study.outcome and len(endpoint.columns) == 1
             parts.append(_endpoint_column(column, endpoint, measured))
     if len(parts) < len(endpoint.columns):
         return None
     faults += _event_code_faults(endpoint, present)
-    return np.array(parts)
+    values = np.max(parts, axis=0)
+    if endpoint.time is None:
+        yes_no = not endpoint.amount and np.isin(values[~np.isnan(values)], (0, 1)).all()
+        return Measurement(kind="yes_no" if yes_no else "number", values=values), np.array(parts)
+    if endpoint.time in columns:
+        with faults.gathered():
+            competing = np.any([column.among(endpoint.competing) for column in present], axis=0)
+            return _timed(columns[endpoint.time], values, competing), np.array(parts)
+    return None
+
+
+def _timed(clock: Column, event: Floats, competing: Bools) -> Measurement:
+    """A patient is blank if either the time or what happened at it is."""
+    times = clock.as_finite_numbers(" Give the time since treatment began, and leave an unknown one blank.")
+    if (negative := times < 0).any():
+        raise StudyError(f"A time cannot be negative, but {quote(clock.name)} has {clock.example(negative)}.")
+    blank = np.isnan(times) | np.isnan(event)
+    status = np.select([blank, event == 1, competing], [CENSORED, EVENT, COMPETING], CENSORED)
+    return Measurement(kind="time", values=np.where(blank, np.nan, times), status=status)
 
 
 def _endpoint_column(column: Column, endpoint: EndpointSettings, may_be_measured: bool) -> Floats:
@@ -47,12 +71,23 @@ def _endpoint_column(column: Column, endpoint: EndpointSettings, may_be_measured
     return values
 
 
+def codes_counted_as_no(columns: Mapping[str, Column], endpoint: EndpointSettings) -> list[str]:
+    """The codes that `event` leaves to mean no event or, for a time, censored."""
+    return [] if not endpoint.event else _other_codes(endpoint, [columns[name] for name in endpoint.columns])
+
+
+def _other_codes(endpoint: EndpointSettings, columns: Sequence[Column]) -> list[str]:
+    listed = endpoint.event + endpoint.competing + endpoint.missing
+    others = [column.take(~(column.blank | column.among(listed))) for column in columns]
+    return list(dict.fromkeys(label for column in others for label in column.levels.labels))
+
+
 def _event_code_faults(endpoint: EndpointSettings, columns: Sequence[Column]) -> Iterator[str]:
     """Any code outside `event` counts as no event, so a misspelt one could certify a harmful rule."""
     if not endpoint.event:
         return
     name = quote(endpoint.name)
-    others = [column.take(~(column.blank | column.among(endpoint.event + endpoint.missing))) for column in columns]
+    others = [column.take(~(column.blank | column.among(endpoint.event + endpoint.competing + endpoint.missing))) for column in columns]
     if any(column.has_more_levels_than(MAX_LEVELS) for column in others):
         yield f"{name} has more than {MAX_LEVELS:,} different values, so `event` cannot list its codes."
         return

@@ -33,21 +33,37 @@ def yes_no(frame: pd.DataFrame, name: str) -> Floats:
     return columns_named(frame, [name])[name].as_yes_no()
 
 
-def recorded_treatment(frame: pd.DataFrame, treatment: Treatment) -> Floats:
-    """1 for treated, 0 for control, and NaN where blank."""
-    return arms_of(columns_named(frame, [treatment.column])[treatment.column], treatment)
+def recorded_treatment(frame: pd.DataFrame, treatment: Treatment) -> tuple[Floats, Bools]:
+    """Each row's arm from 0, or NaN where it is blank or unknown; and the rows whose arm the study did not have."""
+    return _arms(columns_named(frame, [treatment.column])[treatment.column], treatment)
 
 
 def arms_of(column: Column, treatment: Treatment) -> Floats:
-    if not treatment.treated:
-        return column.as_yes_no(" Say which levels are `treated` and which are `control`.")
-    treated, control = column.among(treatment.treated), column.among(treatment.control)
-    if (both := treated & control).any():
-        raise StudyError(f"Treatment {quote(column.name)} has {column.example(both)}: both `treated` and `control`.")
-    if (neither := ~(treated | control | column.blank)).any():
+    """Each row's arm from 0, or NaN where it is blank. Any other level is a fault."""
+    control, *others = treatment.arms
+    if not control.levels:
+        return column.as_yes_no(" Say which levels are `control`, and which are `treated` or the other `arms`.")
+    arm, unknown = _arms(column, treatment)
+    if unknown.any():
+        key = "`treated`" if len(others) == 1 else "one of the `arms`"
+        levels = listing(level for other in others for level in other.levels)
         raise StudyError(
-            f"Treatment {quote(column.name)} has {listing(column.take(neither).levels.labels)}, which is neither "
-            f"`treated` ({listing(treatment.treated)}) nor `control` ({listing(treatment.control)}). "
+            f"Treatment {quote(column.name)} has {listing(column.take(unknown).levels.labels)}, which is neither "
+            f"{key} ({levels}) nor `control` ({listing(control.levels)}). "
             "Add it to one of them, or leave those rows out with `subset`."
         )
-    return np.where(treated, 1.0, np.where(control, 0.0, np.nan))
+    return arm
+
+
+def _arms(column: Column, treatment: Treatment) -> tuple[Floats, Bools]:
+    arm = np.full(len(column), np.nan)
+    for index, item in enumerate(treatment.arms):
+        rows = column.among(item.levels) if item.levels else column.yes_no == index
+        if (both := rows & ~np.isnan(arm)).any():
+            earlier = treatment.names[int(arm[both][0])]
+            raise StudyError(
+                f"Treatment {quote(column.name)} has {column.example(both)}, which is in both the arms "
+                f"{quote(earlier)} and {quote(item.name)}."
+            )
+        arm[rows] = index
+    return arm, np.isnan(arm) & ~column.blank

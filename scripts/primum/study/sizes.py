@@ -5,6 +5,7 @@ from primum.study.errors import StudyError
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 5_000
 MAX_LEVELS = 1_000
+MAX_LEVEL_CELLS = 200_000_000  # one covariate's levels times the rows, as each level is a column of numbers
 MAX_GRID_CELLS = 10_000
 MAX_STUDY_BYTES = 1_000_000
 MAX_STUDY_VALUES = 25_000
