@@ -8,12 +8,12 @@ from itertools import compress
 import numpy as np
 
 from primum.data.arrays import Floats
-from primum.data.cohort import Cohort, Decision
+from primum.data.cohort import Decision, Measurement
 from primum.data.columns import Column
 from primum.data.groups import arms, smallest_arm, unobserved_groups
 from primum.data.sampling import Sampling, effective_count
 from primum.study.roles import SCIKIT_LEARN_CLASS
-from primum.study.settings import StageSettings, Study
+from primum.study.settings import Study
 from primum.study.sizes import SMALLEST_SPREAD
 from primum.study.wording import counted, listing, name_key, nearest, quote
 
@@ -32,9 +32,10 @@ def identifier_faults(column: Column) -> Iterator[str]:
 
 
 def data_faults(
-    study: Study, decisions: Sequence[Decision | None], endpoints: Sequence[Floats | None], sampling: Sampling
+    study: Study, decisions: Sequence[Decision | None], measurements: Sequence[Measurement | None], sampling: Sampling
 ) -> Iterator[str]:
     """The faults among those parts of a cohort that could be read."""
+    endpoints = [None if measurement is None else measurement.values for measurement in measurements]
     clusters = 0 if sampling.cluster is None else int(sampling.cluster.max()) + 1
     if 0 < clusters < 2 * study.folds:
         yield (
@@ -43,9 +44,8 @@ def data_faults(
         )
     for stage, decision in zip(study.stages, decisions, strict=True):
         if decision is not None:
-            yield from _arm_faults(stage, decision, sampling, study.folds)
-            yield from _probability_faults(stage, decision, sampling)
-            yield from _copy_faults(decision, decision.treated, [stage.treatment.column])
+            yield from _arm_faults(decision, sampling, study.folds)
+            yield from _copy_faults(decision, decision.arm.astype(float), [stage.treatment.column])
             for endpoint, values in zip(study.endpoints, endpoints, strict=True):
                 if values is not None and (stage is study.stages[0] or endpoint is study.outcome):
                     yield from _copy_faults(decision, values, endpoint.columns)
@@ -60,8 +60,8 @@ def data_faults(
                 yield f"{noun} {quote(endpoint.name)} {cause}"
 
 
-def _arm_faults(stage: StageSettings, decision: Decision, sampling: Sampling, folds: int) -> Iterator[str]:
-    for arm, rows in arms(stage, decision):
+def _arm_faults(decision: Decision, sampling: Sampling, folds: int) -> Iterator[str]:
+    for arm, rows in arms(decision):
         if rows.sum() < smallest_arm(folds):
             yield (
                 f"The arm {arm} has {counted(int(rows.sum()), 'patient')}, too few for {folds} folds, "
@@ -80,7 +80,7 @@ def _arm_faults(stage: StageSettings, decision: Decision, sampling: Sampling, fo
 
 def _copy_faults(decision: Decision, values: Floats, columns: Sequence[str]) -> Iterator[str]:
     """Covariates that are `values` under another name or in other units."""
-    rows = np.flatnonzero(decision.randomised & ~np.isnan(values))
+    rows = np.flatnonzero(decision.due & ~np.isnan(values))
     rows = rows[:: len(rows) // ROWS_COMPARED + 1]
     if len(rows) == 0 or (values[rows] != np.median(values[rows])).sum() < 5:
         return
@@ -91,35 +91,6 @@ def _copy_faults(decision: Decision, values: Floats, columns: Sequence[str]) -> 
     for name in (feature.column for feature in compress(decision.encoding.features, copied)):
         if name_key(name) not in map(name_key, columns):  # that fault has its own message
             yield f"Covariate {quote(name)} gives away {listing(columns)} exactly. Remove it from `covariates`."
-
-
-def _probability_faults(stage: StageSettings, decision: Decision, sampling: Sampling) -> Iterator[str]:
-    """Compare the share treated with the stated probability: in everyone, then where it is high and where low."""
-    if decision.probability is None or not decision.randomised.any():
-        return
-    stated, everyone = decision.probability, decision.randomised
-    high = stated > stated[everyone].mean()
-    for rows in (everyone, everyone & high, everyone & ~high):
-        if not rows.any():
-            continue
-        share, expected = decision.treated[rows].mean(), stated[rows].mean()
-        between_units = sampling.totals((decision.treated - stated - (share - expected)) * rows)
-        variance = max(between_units @ between_units, stated[rows] @ (1 - stated[rows]))
-        if abs(share - expected) > max(4.5 * np.sqrt(variance) / rows.sum(), 0.01):
-            yield (
-                f"The `probability` of treatment {quote(stage.treatment.column)} is at odds with the data: it says "
-                f"{expected:.1%} of {counted(int(rows.sum()), 'patient')} are treated, but {share:.1%} are. It is the "
-                "chance of the `treated` arm; correct it, or remove it to have it estimated."
-            )
-            return
-
-
-def model_faults(cohort: Cohort, study: Study) -> Iterator[str]:
-    """The faults of the terms and regimes that the study names, which take a whole cohort to judge."""
-    if len(study.stages) > 1:
-        from primum.smart import cohort_faults
-
-        yield from cohort_faults.faults(cohort, study)
 
 
 def learner_faults(study: Study) -> Iterator[str]:

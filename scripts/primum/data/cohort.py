@@ -42,6 +42,8 @@ class Measurement:
     values: Floats  # 0/1, a number, or the time of `status`; NaN where blank
     status: Ints | None = None  # for a time: CENSORED, EVENT or COMPETING
     among: Bools | None = None  # the patients whom a cap with a condition is about
+    parts: Floats | None = None  # columns by patients, where the endpoint is "any of" several
+    codes_for_no: tuple[str, ...] = ()  # those that `event` leaves to mean no event, or censored
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,57 +1,55 @@
-"""The fixed regimes of a study: those embedded in its design, and those that the user wrote."""
+"""Who meets a condition that the user wrote: in `subset`, in `among`, or in a regime."""
 
 import ast
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from primum.data.arrays import Bools, Floats
-from primum.data.cohort import Cohort
-from primum.data.columns import level_key
-from primum.data.encoding import Feature, Input
-from primum.smart.trial import history_of, inputs_of
-from primum.smart.values import Regime
+from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cohort import Cohort, Decision
+from primum.data.columns import Column, level_key
+from primum.data.encoding import Input
 from primum.study.errors import StudyError
 from primum.study.settings import Study
-from primum.study.syntax import known_columns, parse_condition
+from primum.study.syntax import known_columns, names_in, parse_condition
+from primum.study.wording import listing, quote
 
 ARITHMETIC: dict[type, Any] = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide}
 ORDER: dict[type, Any] = {ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal}
 EQUALITY: dict[type, Any] = {ast.Eq: np.equal, ast.NotEq: np.not_equal}
+RARE = "(rare levels)"
 
 
-def embedded_regimes(cohort: Cohort, study: Study) -> dict[str, Regime]:
-    """A first treatment after which no one was randomised again makes one regime, not two."""
-    (first, second), (name1, name2) = cohort.decisions, (stage.treatment.column for stage in study.stages)
-    regimes = {}
-    for a1, arm1 in enumerate(first.arms):
-        treat1, name = np.full(len(cohort), bool(a1)), f"{name1} = {arm1}"
-        if second.randomised[first.treated == a1].any():
-            for a2, arm2 in enumerate(second.arms):
-                regimes[f"{name}, then {name2} = {arm2}"] = Regime(treat1, second.randomised & bool(a2))
-        else:
-            regimes[name] = Regime(treat1, np.zeros(len(cohort), dtype=bool))
-    return regimes
+def holds(text: str, cohort: Cohort, study: Study, stage: int) -> Bools:
+    """Who meets a condition on what is known at this stage (from 0)."""
+    tree = parse_condition(text, known_columns(study, stage))
+    return truth(tree, {name: _recorded(cohort, name) for name in names_in(tree)}, len(cohort))
 
 
-def written_regime(cohort: Cohort, study: Study, name: str) -> Regime:
-    reader, decisions = ConditionReader(cohort, study), []
-    for index, (text, decision) in enumerate(zip(study.regimes[name], cohort.decisions, strict=True)):
-        try:
-            decisions.append(reader.truth(parse_condition(text, known_columns(study, index))) & decision.randomised)
-        except StudyError as error:
-            raise StudyError(f"Regime {name!r}, stage {index + 1}: {error}") from error
-    return Regime(*decisions)
+def written_arms(cohort: Cohort, study: Study, name: str) -> tuple[Ints, ...]:
+    """The arm at each stage under one of the user's regimes, given the history that each patient had."""
+    arms = []
+    for stage, (rule, decision) in enumerate(zip(study.regimes[name], cohort.decisions, strict=True)):
+        arm = np.zeros(len(cohort), dtype=np.int64)
+        for given, condition in reversed(rule):  # the first match wins
+            arm[holds(condition, cohort, study, stage) & decision.due] = given
+        arms.append(arm)
+    return tuple(arms)
+
+
+def truth(tree: ast.expr, columns: Mapping[str, Column], count: int) -> Bools:
+    """A parsed condition for every row. A comparison with a blank is false."""
+    return _Reader(columns, count).truth(tree)
 
 
 @dataclass(frozen=True)
-class ConditionReader:
-    """Works out a parsed condition for every patient. A comparison with a blank is false."""
-
-    cohort: Cohort
-    study: Study
+class _Reader:
+    columns: Mapping[str, Column]
+    count: int
 
     def truth(self, node: ast.expr) -> Bools:
         match node:
@@ -62,73 +60,79 @@ class ConditionReader:
             case ast.Compare(left, ops, rights):
                 return reduce(np.logical_and, map(self.compare, [left, *rights], ops, rights))
             case ast.Constant(bool() as value):
-                return np.full(len(self.cohort), value)
-            case ast.Name(name) if "yes" in self.levels(name) or name == self.treatment:
-                return np.asarray(self.number(node) == 1)
+                return np.full(self.count, value)
+            case ast.Name(name) if self.columns[name].is_yes_no:
+                return np.asarray(self.columns[name].yes_no == 1)
         raise StudyError(f"{ast.unparse(node)} is not true or false; compare it with something.")
 
     def compare(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Bools:
-        match left, right:
-            case (ast.Name(name), ast.Constant(value)) | (ast.Constant(value), ast.Name(name)):
-                if type(operator) in EQUALITY and (isinstance(value, str) or self.is_text(name)):
-                    same = self.level(name, str(value))
-                    return np.asarray(same == isinstance(operator, ast.Eq))
+        for one, other in (left, right), (right, left):
+            if type(operator) in EQUALITY and isinstance(one, ast.Name) and (value := _literal(other)) is not None:
+                column = self.columns[one.id]
+                if isinstance(value, str) or column.labels or column.words.any():
+                    same = _has_level(column, str(value))
+                    return same if isinstance(operator, ast.Eq) else ~same & ~column.blank
         a, b = self.number(left), self.number(right)
         return np.asarray((ORDER | EQUALITY)[type(operator)](a, b) & ~np.isnan(a) & ~np.isnan(b))
 
     def number(self, node: ast.expr) -> Floats:
         match node:
             case ast.Constant(int() | float() as value) if abs(value) < 1e300:
-                return np.full(len(self.cohort), float(value))
+                return np.full(self.count, float(value))
             case ast.UnaryOp(ast.USub(), operand):
                 return -self.number(operand)
             case ast.BinOp(left, op, right):
                 with np.errstate(all="ignore"):
                     return np.asarray(ARITHMETIC[type(op)](self.number(left), self.number(right)))
-            case ast.Name(name) if name == self.treatment:
-                return self.cohort.decisions[0].treated
-            case ast.Name(name) if not self.is_text(name) and self.source(name).features[0].kind != "blank":
-                return self.unless_blank(name, self.values(self.source(name).features[0]))
+            case ast.Name(name):
+                column = self.columns[name]
+                return column.yes_no if column.words.any() and column.is_yes_no else column.as_numbers()
             case ast.Compare() | ast.BoolOp():
                 return self.truth(node).astype(float)
-        raise StudyError(f"{ast.unparse(node)} is not a number that varies among the patients.")
+        raise StudyError(f"{ast.unparse(node)} is not a number.")
 
-    def level(self, name: str, wanted: str) -> Floats:
-        levels = self.levels(name)
-        for level, values in levels.items():
-            if level_key(level) == level_key(wanted):
-                return values
-        raise StudyError(f"{name!r} has no level {wanted!r} that enough patients share; it has {list(levels)}.")
 
-    def levels(self, name: str) -> dict[str, Floats]:
-        """1 where the column has each level, and NaN where it is blank."""
-        if name == self.treatment:
-            given, treatment = self.cohort.decisions[0].treated, self.study.stages[0].treatment
-            if len(treatment.control) > 1 or len(treatment.treated) > 1:
-                return {}
-            return dict(zip(self.cohort.decisions[0].arms, (1 - given, given), strict=True))
-        source = self.source(name)
-        levels = {f.level: self.unless_blank(name, self.values(f)) for f in source.features if f.level is not None}
-        if len(levels) == 1 and (source.kind == "yes_no" or len(source.levels) == 2):
-            (other,) = levels.values()
-            levels.setdefault(source.levels[0] if source.levels else "no", 1 - other)
-        return levels
+def _literal(node: ast.expr) -> str | float | None:
+    match node:
+        case ast.Constant(str() | int() | float() as value):
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
+            return -value
+    return None
 
-    @property
-    def treatment(self) -> str:
-        return self.study.stages[0].treatment.column
 
-    def is_text(self, name: str) -> bool:
-        return name != self.treatment and self.source(name).kind == "text"
+def _has_level(column: Column, level: str) -> Bools:
+    """A level's name comes before a code that is spelt alike. A level that no one has is a slip."""
+    if column.labels and (key := level_key(level)) in column.levels.keys:
+        return np.asarray(column.levels.codes == column.levels.keys.index(key))
+    if not (found := column.among([level])).any():
+        has = "numbers" if column.has_more_levels_than(1000) else listing(column.levels.labels)
+        raise StudyError(f"{quote(column.name)} has no level {quote(level)}; it has {has}.")
+    return found
 
-    def source(self, name: str) -> Input:
-        if name not in inputs_of(self.cohort):
-            raise StudyError(f"{name!r} is constant or blank.")
-        return inputs_of(self.cohort)[name]
 
-    def values(self, feature: Feature) -> Floats:
-        return history_of(self.cohort, self.study)[feature]
+def _recorded(cohort: Cohort, name: str) -> Column:
+    """A treatment or a covariate of the cohort, as a column again."""
+    for decision in cohort.decisions:
+        if name == decision.treatment.column:
+            labels = {str(arm): label for arm, label in enumerate(decision.arms)}
+            return Column(name, pd.Series(decision.arm), cohort.rows, labels)
+        if name in decision.encoding.columns:
+            return Column(name, _decoded(decision, decision.encoding.columns.index(name)), cohort.rows)
+    raise StudyError(f"{quote(name)} is constant or blank.")
 
-    def unless_blank(self, name: str, values: Floats) -> Floats:
-        blank = Feature(column=name, kind="blank")
-        return np.where(self.values(blank) == 1, np.nan, values) if blank in self.source(name).features else values
+
+def _decoded(decision: Decision, index: int) -> pd.Series:
+    item: Input = decision.encoding.inputs[index]
+    x = dict(zip(item.features, decision.x[:, decision.encoding.positions([item.column])].T, strict=True))
+    familiar = decision.familiar[:, index]
+    blank = next((values == 1 for feature, values in x.items() if feature.kind == "blank"), ~familiar & ~decision.due)
+    valued = {feature.level: values for feature, values in x.items() if feature.kind != "blank"}
+    if item.kind != "text":
+        constant = np.full(len(blank), item.low)
+        return pd.Series(next(iter(valued.values()), constant)).mask(blank)
+    codes = familiar.astype(np.int64)  # of two levels, the commonest has no feature
+    for code, level in enumerate(item.levels, 1):
+        if level in valued:
+            codes[valued[level] == 1] = code
+    return pd.Series(np.array([RARE, *item.levels], dtype=object)[codes], dtype="string[pyarrow]").mask(blank)

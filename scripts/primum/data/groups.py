@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from primum.data.arrays import Bools
 from primum.data.cohort import Decision
-from primum.study.settings import StageSettings, Study
+from primum.study.settings import Study
 from primum.study.wording import counted
 
 SMALLEST_ARM = 10
@@ -12,9 +12,9 @@ SMALLEST_TELLING_GROUP = 20
 BEYOND_CHANCE = 1e-5
 
 
-def arms(stage: StageSettings, decision: Decision) -> Iterator[tuple[str, Bools]]:
+def arms(decision: Decision) -> Iterator[tuple[str, Bools]]:
     for arm, name in enumerate(decision.arms):
-        yield f"{stage.treatment.column} = {name}", decision.randomised & (decision.treated == arm)
+        yield f"{decision.treatment.column} = {name}", decision.due & (decision.arm == arm)
 
 
 def smallest_arm(folds: int) -> int:
@@ -25,11 +25,11 @@ def unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Boo
     """Weighting lets observed patients stand for others like them. These groups have too few to do that."""
     if not observed.any():
         return ["is blank in every row."]
-    stages = [list(arms(stage, decision)) for stage, decision in zip(study.stages, decisions, strict=True)]
+    stages = [list(arms(decision)) for decision in decisions]
     groups = [(f"with {arm}", rows) for arm, rows in stages[0]]
     if len(decisions) > 1:
         paths = [(f"and {arm}", rows) for arm, rows in stages[1]]
-        paths.append(("who were not randomised again", ~decisions[1].randomised))
+        paths.append(("who were not randomised again", ~decisions[1].due))
         groups += [(f"with {arm} {path}", rows & then) for arm, rows in stages[0] for path, then in paths]
     empty = [(name, rows) for name, rows in groups if rows.any() and not observed[rows].any()]
     if not empty:

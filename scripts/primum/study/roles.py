@@ -4,14 +4,17 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import combinations
 
+from primum.study import syntax
+from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.sizes import MAX_GRID_CELLS
 from primum.study.wording import fold, listing, nearest, quote
 
 BUILT_IN_LEARNERS = ("linear", "spline", "boosting")
-DECISION_COLUMNS = ("recommend", "recommend_1", "recommend_2", "probability", "score", "supported")
+DECISION_COLUMN = re.compile(r"(recommend|arm)(_[1-6])?|probability|score|supported")
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn(\.[a-z]\w*)+\.[A-Z]\w*")
 # A column may play two parts only if they are one of these pairs.
 COMPATIBLE = [
@@ -24,6 +27,10 @@ COMPATIBLE = [
     {"a covariate", "the `randomised` column"},
     {"an adverse event", "the `randomised` column"},
     {"the identifier", "the cluster"},
+    {"the `randomised` column"},
+    {"an endpoint's time"},
+    {"an endpoint's time", "an adverse event"},
+    {"a covariate", "a decision's time"},
 ]
 
 
@@ -31,31 +38,38 @@ def roles(study: Study) -> Iterator[tuple[str, str]]:
     """Each use of a column, as its name and its part."""
     for stage in study.stages:
         yield stage.treatment.column, "a treatment"
-        if isinstance(stage.treatment.probability, str):
-            yield stage.treatment.probability, "a probability"
+        yield from ((name, "a probability") for name in stage.treatment.probability or () if isinstance(name, str))
         if stage.randomised:
             yield stage.randomised, "the `randomised` column"
+        if stage.time:
+            yield stage.time, "a decision's time"
         yield from ((name, "a covariate") for name in stage.covariates)
-    yield from ((name, "the outcome") for name in study.outcome.columns)
-    yield from ((name, "an adverse event") for event in study.adverse_events for name in event.columns)
+    for endpoint in (endpoint for endpoint in study.endpoints if endpoint.data is None):
+        role = "the outcome" if endpoint is study.outcome else "an adverse event"
+        yield from ((name, role) for name in endpoint.columns)
+        if endpoint.time:
+            yield endpoint.time, "an endpoint's time"
     others = {"the identifier": study.id, "the cluster": study.cluster, "the weight": study.weight}
     yield from ((name, role) for role, name in others.items() if name)
 
 
 def columns_of(study: Study) -> tuple[str, ...]:
-    """Every column that the study reads."""
-    return tuple(dict.fromkeys([*(name for name, _ in roles(study)), *study.subset]))
+    """Every column that the study reads from its main table."""
+    return tuple(dict.fromkeys([*(name for name, _ in roles(study)), *subset_columns(study)]))
+
+
+def subset_columns(study: Study) -> tuple[str, ...]:
+    if not isinstance(study.subset, str):
+        return tuple(study.subset)
+    with suppress(StudyError):  # reported with the other conditions
+        return syntax.names_in(syntax.parse_condition(study.subset))
+    return ()
 
 
 def role_faults(study: Study) -> Iterator[str]:
     yield from clash_faults(study, {})
-    for check in (_stage_faults, _code_faults, _learner_faults):
+    for check in (syntax.faults, _stage_faults, _arm_faults, _code_faults, _name_faults, _learner_faults):
         yield from check(study)
-    names = Counter(fold(event.name) for event in study.adverse_events)
-    for name in (name for name, count in names.items() if count > 1):
-        yield f"Two adverse events are named {quote(name)}. Give each its own `name`."
-    if study.id in DECISION_COLUMNS:
-        yield f"`id` is {quote(study.id)}, which is also a column of the decisions. Rename it in the table."
     cells = len(study.betas) * len(study.lambdas or ())
     if cells > MAX_GRID_CELLS:
         yield f"`grid` has {cells:,} cells (beta by lambda); the limit is {MAX_GRID_CELLS:,}."
@@ -85,13 +99,12 @@ def _double_uses(study: Study, headers: Mapping[str, str]) -> Iterator[str]:
 
 
 def _subset_faults(study: Study, headers: Mapping[str, str]) -> Iterator[str]:
-    later = {
-        headers.get(name, name): role for name, role in roles(study) if role in ("the outcome", "an adverse event")
-    }
+    after = ("the outcome", "an adverse event", "an endpoint's time")
+    later = {headers.get(name, name): role for name, role in roles(study) if role in after}
     for stage in study.stages[1:]:
-        names = (*stage.covariates, stage.treatment.column, stage.randomised)
-        later |= {headers.get(name, name): "a second-stage column" for name in names if name}
-    for name in study.subset:
+        names = (*stage.covariates, stage.treatment.column, stage.randomised, stage.time)
+        later |= {headers.get(name, name): "a column of a later stage" for name in names if name}
+    for name in subset_columns(study):
         if role := later.get(headers.get(name, name)):
             yield (
                 f"`subset` uses {quote(name)}, which is {role}. Choosing patients by what happened "
@@ -101,30 +114,63 @@ def _subset_faults(study: Study, headers: Mapping[str, str]) -> Iterator[str]:
 
 def _stage_faults(study: Study) -> Iterator[str]:
     first = study.stages[0]
-    if len(study.stages) > 1:
-        from primum.study import syntax
-
-        yield from syntax.faults(study)
-    else:
+    if len(study.stages) == 1:
         for name in [name for name in first.rule_inputs or () if name not in first.covariates][:50]:
             yield f"`rule_inputs` has {quote(name)}, which is not a covariate.{nearest(name, first.covariates)}"
     if first.randomised:
-        yield "`randomised` belongs to the second stage: everyone is randomised at the first."
+        yield "`randomised` belongs to the later stages: everyone is randomised at the first."
+    if first.time:
+        yield "`time` belongs to the later stages: the first decision is taken at time 0."
+    timed = any(endpoint.time for endpoint in study.endpoints)
+    for number, stage in enumerate(study.stages[1:], 2):
+        if timed and not stage.time:
+            yield f"Stage {number} needs `time`: the column with the time of its decision, on the endpoints' clock."
+        if stage.time and not timed:
+            yield f"`time` of stage {number} does nothing where no endpoint has a `time`. Remove it."
     covariates = {name for stage in study.stages for name in stage.covariates}
     for key, names in (("categorical", study.categorical), ("missing", study.missing)):
         for name in [name for name in names if name not in covariates][:50]:
             yield f"`{key}` has {quote(name)}, which is not a covariate.{nearest(name, covariates)}"
 
 
-def _code_faults(study: Study) -> Iterator[str]:
+def _arm_faults(study: Study) -> Iterator[str]:
     for treatment in (stage.treatment for stage in study.stages):
-        if bool(treatment.treated) != bool(treatment.control):
-            yield f"Treatment {quote(treatment.column)} needs both `treated` and `control`, or neither if it is 0/1."
-        if both := sorted(set(map(fold, treatment.treated)) & set(map(fold, treatment.control))):
-            yield f"Treatment {quote(treatment.column)} has {listing(both)} in both `treated` and `control`."
+        name = quote(treatment.column)
+        for first, second in combinations(treatment.arms, 2):
+            if both := sorted(set(map(fold, first.levels)) & set(map(fold, second.levels))):
+                yield f"Treatment {name} has {listing(both)} in two arms. A level belongs to one."
+            elif fold(first.name) == fold(second.name):
+                yield f"Treatment {name} has two arms named {quote(first.name)}. The control is named by its levels."
+        total = sum(chance for chance in treatment.probability or () if not isinstance(chance, str))
+        if total > 1 - 1e-9:
+            yield (
+                f"The `probability` of treatment {name} adds up to {total:g} over its arms, which leaves nothing for "
+                f"the control. With equal chances, write {1 / len(treatment.arms):.4g}."
+            )
+    arms = [name for stage in study.stages for name in stage.treatment.names[1:]]
+    for budget in study.budgets:
+        if budget.arm is not None and budget.arm not in arms:
+            yield f"`max_treated_share` has {quote(budget.arm)}, which is not one of the arms {listing(arms)}."
+
+
+def _code_faults(study: Study) -> Iterator[str]:
     for endpoint in study.endpoints:
-        if both := sorted(set(map(fold, endpoint.event)) & set(map(fold, endpoint.missing))):
-            yield f"{quote(endpoint.name)} has {listing(both)} in both `event` and `missing`."
+        codes = {"event": endpoint.event, "competing": endpoint.competing, "missing": endpoint.missing}
+        for first, second in combinations(codes, 2):
+            if both := sorted(set(map(fold, codes[first])) & set(map(fold, codes[second]))):
+                yield f"{quote(endpoint.name)} has {listing(both)} in both `{first}` and `{second}`."
+        if endpoint.data and not study.id:
+            yield f"{quote(endpoint.name)} is in another table, so the study needs an `id` to join it on."
+
+
+def _name_faults(study: Study) -> Iterator[str]:
+    names = Counter(fold(event.name) for event in study.adverse_events)
+    for name in (name for name, count in names.items() if count > 1):
+        yield f"Two adverse events are named {quote(name)}. Give each its own `name`."
+    if len(study.stages) > 1 and fold(study.outcome.name) in names:  # coefficients are listed by endpoint
+        yield f"The outcome and an adverse event are both named {quote(study.outcome.name)}. Give one another `name`."
+    if study.id and DECISION_COLUMN.fullmatch(study.id):
+        yield f"`id` is {quote(study.id)}, which is also a column of the decisions. Rename it in the table."
 
 
 def _learner_faults(study: Study) -> Iterator[str]:

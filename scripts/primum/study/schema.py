@@ -15,6 +15,7 @@ from primum.study.wording import fold, nearest, quote
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 SPELLINGS = {"maximise": "maximize", "minimise": "minimize", "\t": "tab", "\\t": "tab", " ": "space"}
 SHARES = ("max_added_risk", "max_treated_share", "confidence", "probability")
+NEVER_EMPTY = ("goal", "event_is")  # a default here could ask for more deaths
 BOUNDS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
 KINDS = {
     "array": "a list, such as [a, b]",
@@ -47,7 +48,7 @@ def conform(value: Any, part: Mapping[str, Any]) -> Any:
         return {
             str(key): conform(item, known.get(key, other))
             for key, item in value.items()
-            if item is not None or key not in known
+            if item is not None or key not in known or key in NEVER_EMPTY
         }
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
@@ -55,6 +56,8 @@ def conform(value: Any, part: Mapping[str, Any]) -> Any:
         return [conform(item, part.get("items", {})) for item in value]
     if "array" in kinds and value is not None and not ("string" in kinds and fold(value) == "auto"):
         return [conform(value, part["items"])]
+    if value is False and "no" in part.get("enum", ()):  # as YAML 1.1 reads the word
+        return "no"
     if "enum" in part and isinstance(value, str):
         return SPELLINGS.get(value) or SPELLINGS.get(fold(value), fold(value))
     if not part and isinstance(value, Unquoted):  # a learner's parameter, of any type
@@ -101,7 +104,7 @@ def schema_faults(settings: Any) -> Iterator[tuple[tuple[str | int, ...], str]]:
         elif error.validator == "required":
             yield from ((path, f"The key `{key}` is missing{inside}.") for key in part["required"] if key not in value)
         else:
-            yield path, f"{key_name(path)} {_complaint(str(error.validator), part, value, path[-1])}"
+            yield path, f"{key_name(path)} {_complaint(str(error.validator), part, value, path)}"
 
 
 def key_name(path: Sequence[str | int]) -> str:
@@ -109,17 +112,18 @@ def key_name(path: Sequence[str | int]) -> str:
     return "`" + "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in path)[1:] + "`"
 
 
-def _complaint(rule: str, part: Mapping[str, Any], value: Any, key: str | int) -> str:
+def _complaint(rule: str, part: Mapping[str, Any], value: Any, path: Sequence[str | int]) -> str:
+    share = any(key in SHARES for key in path[-2:])
+    found = "empty" if value is None else quote(value)
     if rule in BOUNDS:
         allowed = " and ".join(f"{words} {part[bound]}" for bound, words in BOUNDS.items() if bound in part)
-        percent = f" If {value}% was meant, write {value / 100:g}." if key in SHARES and 1 <= value <= 100 else ""
+        percent = f" If {value}% was meant, write {value / 100:g}." if share and 1 <= value <= 100 else ""
         return f"is {value}, but must be {allowed}.{percent}"
     if rule == "enum":
-        return f"is {quote(value)}, but must be one of {', '.join(map(repr, part['enum']))}."
+        return f"is {found}, but must be one of {', '.join(map(repr, part['enum']))}."
     if rule == "type":
-        share = " Write a share, such as 0.05 for 5%." if key in SHARES else ""
-        found = "empty" if value is None else quote(value)
-        return f"is {found}, but must be {' or '.join(KINDS[kind] for kind in _kinds(part))}.{share}"
+        advice = " Write a share, such as 0.05 for 5%." if share else ""
+        return f"is {found}, but must be {' or '.join(KINDS[kind] for kind in _kinds(part))}.{advice}"
     if rule.startswith("min"):
         return f"needs {part[rule]} entries, and has {len(value)}." if value else "is empty."
     if rule.startswith("max"):

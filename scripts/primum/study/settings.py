@@ -95,6 +95,7 @@ class Study:
     stages: tuple[StageSettings, ...]  # one decision has one stage
     outcome: EndpointSettings
     goal: Literal["maximize", "minimize"] = "maximize"  # for a time, what `event_is` and `measure` imply
+    goal_stated: bool = True  # a yes/no outcome must state it, and only the data show that it is one
     adverse_events: tuple[EndpointSettings, ...] = ()
     subset: dict[str, tuple[str, ...]] | str = field(default_factory=dict)  # levels by column, or a condition
     categorical: tuple[str, ...] = ()  # covariates whose numbers are only codes

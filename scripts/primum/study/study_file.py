@@ -1,19 +1,18 @@
 """From a study file, or a mapping with its keys, to checked settings. Light enough for the Snakefile to import."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from primum.study.build import build_study, fields_in
+from primum.study.combinations import combination_faults
 from primum.study.roles import role_faults
 from primum.study.schema import conform, schema, schema_faults
-from primum.study.settings import EndpointSettings, Learner, Learners, StageSettings, Study, Treatment
-from primum.study.wording import Faults, FaultsError, name_key, naming
+from primum.study.settings import Study
+from primum.study.wording import Faults, FaultsError, naming
 
-ONE_DECISION_KEYS = ("repeats", "targeting", "gamma", "max_iter", "grid", "rule", "tree_depth")
-TWO_DECISION_KEYS = ("search", "regimes")
-STAGE_KEYS = ("covariates", "treatment", "rule_inputs")
 RESULT_FILES = ("report.html", "summary.json", "policy.json", "recommendations.parquet")
 
 
@@ -71,7 +70,7 @@ def parse_read_options(mapping: Mapping[str, Any]) -> ReadOptions:
 
 
 def read_options(settings: Mapping[str, Any]) -> ReadOptions:
-    return ReadOptions(**_fields_in(settings, ReadOptions))
+    return ReadOptions(**fields_in(settings, ReadOptions))
 
 
 def resolve(path: str) -> Path:
@@ -96,12 +95,13 @@ def path_faults(settings: Mapping[str, Any], study_path: Path | None) -> Iterato
 def draft_study(settings: Any) -> tuple[Study | None, dict[str, Any], list[str]]:
     """The study as far as its faults let it be made out, the settings that it is made of, and all the faults."""
     found = list(schema_faults(settings))
-    faults = [message for _, message in found] + list(_design_faults(settings))
+    faults = [message for _, message in found]
     usable = settings
     for path, _ in found:
         usable = _without(usable, path)
+    faults += combination_faults(settings, usable)
     try:
-        study = _study(usable)
+        study = build_study(usable)
     except (KeyError, IndexError):  # a needed key is missing or faulty, and has been reported
         if not faults:
             raise
@@ -118,70 +118,6 @@ def _without(value: Any, path: tuple[str | int, ...]) -> Any:
     if all(isinstance(step, int) for step in path[1:]):
         return {key: item for key, item in value.items() if key != path[0]}
     return {**value, path[0]: _without(value[path[0]], path[1:])}
-
-
-def _design_faults(settings: Mapping[str, Any]) -> Iterator[str]:
-    if "stages" in settings:
-        yield from (f"With `stages`, `{key}` belongs inside a stage." for key in STAGE_KEYS if key in settings)
-        yield from (f"`{key}` does nothing with `stages`. Remove it." for key in ONE_DECISION_KEYS if key in settings)
-        return
-    yield from (f"`{key}` does nothing without `stages`. Remove it." for key in TWO_DECISION_KEYS if key in settings)
-    yield from (f"The key `{key}` is missing." for key in ("covariates", "treatment") if key not in settings)
-    if not settings.get("adverse_events"):
-        yield "The key `adverse_events` is missing. Name at least one, as `[{column: NAME, max_added_risk: 0.05}]`."
-
-
-def _fields_in(settings: Mapping[str, Any], record: type) -> dict[str, Any]:
-    """The settings that are fields of `record`. The others keep the record's defaults."""
-    given = {field.name: settings[field.name] for field in fields(record) if field.name in settings}
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in given.items()}
-
-
-def _study(settings: Mapping[str, Any]) -> Study:
-    values = _fields_in(settings, Study) | {"goal": settings["outcome"].get("goal", Study.goal)}
-    events = settings.get("adverse_events", [])
-    stages = settings.get("stages", [settings])
-    known = [name for stage in stages for name in (*stage["covariates"], stage["treatment"]["column"])]
-    spellings = {name_key(name): name for name in known} | {name: name for name in known}
-
-    def spelt(name: str) -> str:
-        """A name as it is spelt where the study introduces it."""
-        return str(spellings.get(name) or spellings.get(name_key(name), name))
-
-    values |= {
-        "stages": tuple(_stage(stage, spelt) for stage in stages),
-        "outcome": _endpoint(settings["outcome"]),
-        "adverse_events": tuple(map(_endpoint, events)),
-        "caps": tuple(float(event["max_added_risk"]) for event in events if "max_added_risk" in event),
-        "learners": Learners(**{key: tuple(map(_learner, v)) for key, v in settings.get("learners", {}).items()}),
-        "categorical": tuple(spelt(name) for name in settings.get("categorical", ())),
-        "missing": {spelt(key): tuple(v) for key, v in settings.get("missing", {}).items()},
-    }
-    values |= {key: {name: tuple(v) for name, v in settings.get(key, {}).items()} for key in ("subset", "regimes")}
-    values |= {key: float(settings[key]) for key in ("max_treated_share", "gamma") if key in settings}
-    for key, grid in settings.get("grid", {}).items():
-        if isinstance(grid, list):
-            values[key + "s"] = tuple(sorted(set(map(float, grid))))
-    return Study(**values)
-
-
-def _stage(settings: Mapping[str, Any], spelt: Callable[[str], str]) -> StageSettings:
-    values = _fields_in(settings, StageSettings)
-    values["treatment"] = Treatment(**_fields_in(settings["treatment"], Treatment))
-    for key in {"rule_inputs", "effect_modifiers"} & set(values):
-        values[key] = tuple(dict.fromkeys(spelt(name) for name in values[key]))
-    return StageSettings(**values)
-
-
-def _endpoint(settings: Mapping[str, Any]) -> EndpointSettings:
-    columns = tuple(settings["column"])
-    return EndpointSettings(**{"name": " or ".join(columns), "columns": columns, **_fields_in(settings, EndpointSettings)})
-
-
-def _learner(entry: str | Mapping[str, Any]) -> Learner:
-    if isinstance(entry, str):
-        return Learner(estimator=entry)
-    return Learner(estimator=entry["estimator"], params=entry.get("params", {}))
 
 
 def label_catalog(data: Path) -> Path | None:

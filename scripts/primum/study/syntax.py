@@ -2,13 +2,14 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from primum.study.errors import StudyError
-from primum.study.settings import Study
-from primum.study.wording import name_key, nearest
+from primum.study.settings import AMONG_TREATED, Study
+from primum.study.wording import Faults, name_key, nearest
 
 LEARNED = "learned"  # the name of the learned regime
 LONGEST_TEXT = 1000
@@ -47,9 +48,27 @@ Product = tuple[Part, ...]
 
 
 def known_columns(study: Study, stage: int) -> list[str]:
-    """What has been recorded when the decision of this stage (0 or 1) is taken."""
-    first, second = study.stages
-    return [*first.covariates, *((first.treatment.column, *second.covariates) if stage else ())]
+    """What has been recorded when the decision of this stage (from 0) is taken."""
+    earlier = [name for before in study.stages[:stage] for name in (*before.covariates, before.treatment.column)]
+    return [*earlier, *study.stages[stage].covariates]
+
+
+def default_terms(study: Study, stage: int) -> tuple[str, ...]:
+    """The stage's own covariates, and the treatment before it."""
+    previous = (study.stages[stage - 1].treatment.column,) if stage else ()
+    return (*study.stages[stage].covariates, *previous)
+
+
+def rule_columns(study: Study, stage: int) -> tuple[str, ...]:
+    """The columns that the stage's rule may read."""
+    settings, known = study.stages[stage], known_columns(study, stage)
+    entries = settings.effect_modifiers if settings.rule_inputs is None else settings.rule_inputs
+    if entries is None:
+        return default_terms(study, stage)
+    if len(study.stages) == 1:
+        return entries
+    products = [product for entry in entries for product in parse_terms(entry, known)]
+    return tuple(dict.fromkeys(part.column for product in products for part in product))
 
 
 def require_known(name: str, known: Sequence[str]) -> str:
@@ -94,8 +113,8 @@ def parse_part(text: str, known: Sequence[str]) -> Part:
     return Part(require_known(call[operation].strip("`"), known), operation, constant)
 
 
-def parse_condition(text: str, known: Sequence[str]) -> ast.expr:
-    """A tree of comparisons, arithmetic, `and`, `or` and `not`, whose names are the study's columns."""
+def parse_condition(text: str, known: Sequence[str] | None = None) -> ast.expr:
+    """A tree of comparisons, arithmetic, `and`, `or` and `not`, whose names are columns: any, or the `known`."""
     if text.strip().lower() in CONSTANT_CONDITIONS:
         return ast.Constant(CONSTANT_CONDITIONS[text.strip().lower()])
     quoted = {f"_quoted_{index}": name for index, name in enumerate(re.findall("`([^`]+)`", text))}
@@ -112,26 +131,48 @@ def parse_condition(text: str, known: Sequence[str]) -> ast.expr:
         raise fault
     for node in nodes:
         if isinstance(node, ast.Name):
-            node.id = require_known(quoted.get(node.id, node.id), known)
+            name = quoted.get(node.id, node.id)
+            node.id = name if known is None else require_known(name, known)
         elif isinstance(node, ast.Constant) and not isinstance(node.value, int | float | str):
             raise fault
     return tree
 
 
-def faults(study: Study) -> list[str]:
-    """What is wrong with the terms and regimes of a two-decision study, whatever its data."""
-    found = [f"The regime name {LEARNED!r} is taken by the learned rules."] if LEARNED in study.regimes else []
+def names_in(tree: ast.expr) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name)))
+
+
+def faults(study: Study) -> Faults:
+    """What is wrong with a study's terms and conditions, whatever its data."""
+    found = Faults([f"The regime name {LEARNED!r} is taken by the learned rules."] if LEARNED in study.regimes else [])
     for index, stage in enumerate(study.stages):
         known = known_columns(study, index)
         for key, entries in ("effect_modifiers", stage.effect_modifiers), ("rule_inputs", stage.rule_inputs):
-            for entry in entries or ():
-                try:
+            for entry in entries if entries and len(study.stages) > 1 else ():
+                with fault_of(f"Stage {index + 1}, `{key}` entry {entry[:80]!r}", found):
                     parse_terms(entry, known)
-                except StudyError as error:
-                    found.append(f"Stage {index + 1}, `{key}` entry {entry[:80]!r}: {error}")
-        for name, conditions in study.regimes.items():
-            try:
-                parse_condition(conditions[index], known)
-            except StudyError as error:
-                found.append(f"Regime {name!r}, stage {index + 1}: {error}")
+        for name, rules in study.regimes.items():
+            for _, condition in rules[index]:
+                with fault_of(regime_name(study, name, index), found):
+                    parse_condition(condition, known)
+    for event in study.adverse_events:
+        if event.among and event.among != AMONG_TREATED:
+            with fault_of(f"`among` of {event.name!r} is `treated` or a condition on the baseline", found):
+                parse_condition(event.among, known_columns(study, 0))
+    if isinstance(study.subset, str):
+        with fault_of("`subset`", found):
+            parse_condition(study.subset)
     return found
+
+
+def regime_name(study: Study, name: str, stage: int) -> str:
+    return f"Regime {name!r}" + (f", stage {stage + 1}" if len(study.stages) > 1 else "")
+
+
+@contextmanager
+def fault_of(place: str, faults: list[str]) -> Iterator[None]:
+    """Note a fault in the block under the place where the user wrote it, and carry on."""
+    try:
+        yield
+    except StudyError as error:
+        faults.append(f"{place}: {error}")

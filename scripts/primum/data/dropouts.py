@@ -1,0 +1,57 @@
+"""Patients randomised again whose treatment is blank. They are left out, which must not undo randomisation."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from primum.data.arrays import Bools, Floats
+from primum.data.cohort import EVENT, Cohort
+from primum.data.columns import Column
+from primum.data.endpoints import read_endpoint
+from primum.data.selection import Selection
+from primum.study.settings import Study
+from primum.study.wording import Faults, counted, quote
+
+BEYOND_CHANCE = 3.3  # standard errors
+LARGEST_SHIFT = 0.5  # of a mean, in its standard errors
+
+
+def dropout_faults(table: Mapping[str, Column], study: Study, cohort: Cohort, selection: Selection) -> Iterator[str]:
+    for stage, lost in selection.dropouts.items():
+        due = lost.copy()
+        due[cohort.rows] = cohort.decisions[stage].due
+        columns = {name: column.take(due) for name, column in table.items()}
+        if apart := next(_differences(columns, study, stage, lost[due]), None):
+            yield (
+                f"Column {quote(study.stages[stage].treatment.column)} is blank for "
+                f"{counted(int(lost.sum()), 'patient')} randomised again, who differ from the rest in {quote(apart)}, "
+                "so leaving them out would bias the result. Give the treatment that they were assigned or, if they "
+                "left before that, mark them as not `randomised`."
+            )
+
+
+def _differences(columns: Mapping[str, Column], study: Study, stage: int, lost: Bools) -> Iterator[str]:
+    """The earlier treatments in which the lost differ, then the endpoints in which they do after one first arm."""
+    groups = {}
+    for treatment in (earlier.treatment for earlier in study.stages[:stage]):
+        column = columns[treatment.column]
+        groups[treatment.column] = [
+            column.among(arm.levels) if arm.levels else column.yes_no == index
+            for index, arm in enumerate(treatment.arms)
+        ]
+    yield from (name for name, arms in groups.items() if any(_differ(lost, given.astype(float)) for given in arms))
+    for endpoint in study.endpoints:
+        # Among these rows alone a column may have faults that the study has not, such as a code that no one has.
+        if read := read_endpoint(columns, study, endpoint, Faults()):
+            values = read[0].values if read[0].status is None else (read[0].status == EVENT).astype(float)
+            in_arms = (given & ~np.isnan(values) for given in groups[study.stages[0].treatment.column])
+            if any(_differ(lost[rows], values[rows]) for rows in in_arms):
+                yield endpoint.name
+
+
+def _differ(lost: Bools, values: Floats) -> bool:
+    """Beyond chance, and by enough to move the mean."""
+    if not 0 < lost.sum() < len(lost) or np.ptp(values) == 0:
+        return False
+    z = abs(np.corrcoef(lost, values)[0, 1]) * np.sqrt(len(lost))
+    return bool(z > max(BEYOND_CHANCE, LARGEST_SHIFT / np.sqrt(lost.mean())))
