@@ -1,72 +1,157 @@
-"""Doubly robust scores: one number for each patient, whose mean over any group is that group's effect."""
+"""Doubly robust scores: for any policy, one number a patient, whose mean is the policy's effect.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A policy is given as `chances`: for each stage, policies by arms by patients.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
+from primum.data.sampling import Sampling
+from primum.estimate.continuation import Continuation, continuation_of
+from primum.estimate.intervals import Means, mean_of, ratio
+from primum.estimate.noise import Departures, NoiseTerms, noise_terms, residuals_of
+from primum.estimate.quantities import SHARE, Quantity
+from primum.estimate.stage import Stage
+from primum.policies.rule import one_hot
 
-SMALLEST_CHANCE = 0.01  # of being observed
-WILDEST_ODDS = 99.0  # times the overall odds of treatment: chances of 0.01 and 0.99 where half are treated
+Chances = Sequence[Floats]
+
+FEWEST_FOLLOWERS = 10  # on each side of a comparison, for any bound
 
 
 @dataclass(frozen=True)
-class Nuisance:
-    """One endpoint's models. Both are patients by arms (control, treatment)."""
+class Effects:
+    """Of several policies."""
 
-    mean: Floats  # μ or ν
-    chance: Floats  # of being in that arm with the endpoint observed
+    means: dict[int, Means]  # by quantity
+    followers: Floats
+
+    def __getitem__(self, quantity: int) -> Means:
+        return self.means[quantity]
 
     @property
-    def contrast(self) -> Floats:
-        """Δμ or Δν."""
-        return self.mean[:, 1] - self.mean[:, 0]
-
-    def take(self, rows: Ints | Bools | slice) -> "Nuisance":
-        return Nuisance(self.mean[rows], self.chance[rows])
+    def thin(self) -> Bools:
+        return np.asarray(self.followers < FEWEST_FOLLOWERS - 1e-9)
 
 
-def mean_nuisance(models: Sequence[Nuisance]) -> Nuisance:
-    return Nuisance(np.mean([m.mean for m in models], axis=0), np.mean([m.chance for m in models], axis=0))
+@dataclass(frozen=True)
+class Scorer:
+    stages: tuple[Stage, ...]
+    quantities: tuple[Quantity, ...]
+    sampling: Sampling
+    _tables: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
+    _baselines: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
+    _noise: dict[int, NoiseTerms] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def every_quantity(self) -> list[int]:
+        return [*range(len(self.quantities) - 1), SHARE]
+
+    @cached_property
+    def continuations(self) -> tuple[Continuation, ...]:
+        """For each stage but the last."""
+        return tuple(continuation_of(stage, self.sampling.weight) for stage in self.stages[:-1])
+
+    @cached_property
+    def control(self) -> Chances:
+        return self.chances_of([stage.reference for stage in self.stages])
+
+    def chances_of(self, arms: Sequence[Ints | int]) -> Chances:
+        """One policy that gives these arms, at each stage, wherever they are open."""
+        chances = []
+        for stage, arm in zip(self.stages, arms, strict=True):
+            is_open = stage.open[arm, np.arange(len(stage.arm))]
+            chances.append(one_hot(np.where(is_open, arm, stage.reference), stage.arms)[None])
+        return chances
+
+    def take(self, rows: Bools | Ints) -> "Scorer":
+        stages = tuple(stage.take(rows) for stage in self.stages)
+        return Scorer(stages, tuple(quantity.take(rows) for quantity in self.quantities), self.sampling.take(rows))
+
+    def values(self, chances: Chances, quantity: int) -> Floats:
+        """Backwards from Z = Y:  Z_k(a) = Q_k(a) + 1{A_k = a} / g_k · (Z_{k+1} − Q_k(a)).
+
+        Q_k is the model with the control from then on, plus what the policy's later decisions are expected to add.
+        """
+        endpoint, last = self.quantities[quantity].endpoint, self.stages[-1]
+        if quantity not in self._tables:
+            self._tables[quantity] = backward_step(last, endpoint.means[-1], endpoint.values)
+        z = under(chances[-1], self._tables[quantity])
+        if len(self.stages) > 1:
+            later = self.later_effects(chances, self.contrasts(quantity))
+            for k in reversed(range(len(later))):
+                z = under(chances[k], backward_step(self.stages[k], endpoint.means[k] + later[k], z))
+        return z
+
+    def scores(self, chances: Chances, quantity: int) -> Floats:
+        """Policies by patients: the value less that of the control."""
+        if quantity not in self._baselines:
+            self._baselines[quantity] = self.values(self.control, quantity)
+        return self.values(chances, quantity) - self._baselines[quantity]
+
+    def contrasts(self, quantity: int) -> list[Floats]:
+        """By stage, the effect that the model predicts for each arm."""
+        means = self.quantities[quantity].endpoint.means
+        return [stage.contrasts(mean) for stage, mean in zip(self.stages, means, strict=True)]
+
+    def later_effects(self, chances: Chances, contrasts: Sequence[Floats]) -> list[Floats]:
+        """For each stage but the last, m: what the later decisions add after each arm."""
+        later: list[Floats] = []
+        for k in reversed(range(len(self.continuations))):
+            added = contrasts[k + 1] + later[0] if later else contrasts[k + 1]
+            later.insert(0, self.continuations[k].expect(under(chances[k + 1], added)))
+        return later
+
+    def predicted(self, chances: Chances, contrasts: Sequence[Floats]) -> Floats:
+        """Policies by patients: the sum of these effects that each policy collects, by the models alone."""
+        later = self.later_effects(chances, contrasts)
+        return under(chances[0], contrasts[0] + later[0] if later else contrasts[0])
+
+    def noise(self, quantity: int) -> NoiseTerms:
+        if quantity not in self._noise:
+            of, last = self.quantities[quantity], self.stages[-1]
+            mass = self.sampling.mass if of.among is None else self.sampling.mass * of.among
+            self._noise[quantity] = noise_terms(residuals_of(of.endpoint, of.span, last), last, mass)
+        return self._noise[quantity]
+
+    def effects(
+        self, chances: Chances, quantities: Iterable[int] | None = None, inflation: Floats | float = 1.0
+    ) -> Effects:
+        """Estimates and bounds. `inflation` multiplies the variances, for policies that were learned in folds."""
+        departures = Departures(self.stages, chances, self.control)
+        patients, units = departures.followers(self.sampling)
+        dof = np.clip(units - 1, 1, self.sampling.dof)
+        means = {}
+        for quantity in self.every_quantity if quantities is None else quantities:
+            estimated = replace(self.mean(chances, quantity, departures), dof=dof)
+            means[quantity] = estimated.inflated(inflation)
+        return Effects(means, patients)
+
+    def mean(self, chances: Chances, quantity: int, departures: Departures) -> Means:
+        """A mean among some is the ratio θ = mean(s) / mean(d), whose error is that of mean(s − θ d) / mean(d)."""
+        of, scores, mass = self.quantities[quantity], self.scores(chances, quantity), self.sampling.mass
+        noise, clustered = self.noise(quantity), self.sampling.cluster is not None
+        if of.among is None and not of.among_treated:
+            return departures.widened(mean_of(scores, self.sampling), noise, clustered=clustered)
+        counted = self.scores(chances, SHARE) if of.among is None else of.among[None].astype(float)
+        scores = scores if of.among is None else scores * counted
+        share = np.maximum(counted @ mass, 0)
+        theta = ratio(scores @ mass, share)
+        error = departures.widened(
+            mean_of(scores - theta[:, None] * counted, self.sampling), noise, clustered=clustered
+        )
+        return replace(error.scaled(ratio(np.ones(1), share)), estimate=theta)
 
 
-def bounded(chance: Floats) -> Floats:
-    usual = float(np.clip(chance.mean(), 1e-6, 1 - 1e-6))
-    low, high = (usual * ratio / (usual * ratio + 1 - usual) for ratio in (1 / WILDEST_ODDS, WILDEST_ODDS))
-    return np.clip(chance, low, high)
+def backward_step(stage: Stage, model: Floats, later: Floats) -> Floats:
+    """Q(a) + 1{A = a} / g · (Z − Q(a)), for each arm a."""
+    return np.asarray(model + stage.inverse * (later[..., None, :] - model))
 
 
-def pooled_tail(chance: Floats, among: Bools) -> Floats:
-    """Give the patients least likely to be in an arm their mean chance, so that none alone carries a huge weight.
-
-    The pool is expected to hold √m / 2 of the arm's m patients: a vanishing part of a large study.
-    """
-    rows = np.flatnonzero(among)
-    rows = rows[np.argsort(chance[rows], kind="stable")]
-    expected = np.cumsum(chance[rows])
-    tail = rows[expected <= np.sqrt(expected[-1]) / 2]
-    pooled = chance.copy()
-    pooled[tail] = chance[tail].sum() / max(len(tail), 1)
-    return pooled
-
-
-def two_valued(y: Floats) -> bool:
-    """Whether an endpoint is yes/no, however it is coded."""
-    known = y[~np.isnan(y)]
-    return bool(((known == known.min(initial=np.inf)) | (known == known.max(initial=-np.inf))).all())
-
-
-def own_arm(values: Floats, treated: Floats) -> Floats:
-    return np.where(treated == 1, values[:, 1], values[:, 0])
-
-
-def worst_surprise(residual: Floats, chance: Floats) -> Floats:
-    """How far a patient's score for gain would fall, had they fared as badly treated, or as well untreated, as any."""
-    return np.asarray(np.minimum(np.nanmin(residual) / chance[:, 1], -np.nanmax(residual) / chance[:, 0]))
-
-
-def doubly_robust(y: Floats, treated: Floats, nuisance: Nuisance) -> Floats:
-    """Δμ + H (Y − μ), where H = (2A − 1) / P(A, observed | X), and is 0 for a blank Y."""
-    residual = np.nan_to_num(y - own_arm(nuisance.mean, treated))
-    return nuisance.contrast + (2 * treated - 1) / own_arm(nuisance.chance, treated) * residual
+def under(chances: Floats, by_arm: Floats) -> Floats:
+    """Σ_a π(a) · value(a): policies by patients."""
+    return np.asarray(np.einsum("...an,...an->...n", chances, by_arm))

@@ -26,7 +26,7 @@ class Origin:
     data_digest: str
     outcome: str
     goal: str
-    arms: tuple[tuple[str, str], ...]  # control and treatment, at each stage
+    arms: tuple[tuple[str, ...], ...]  # at each stage, with the control first
     baseline: tuple[Moments, ...]
 
 

@@ -4,30 +4,28 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
 from primum import __version__
-from primum.design import Policy
+from primum.policies.format1 import migrated
+from primum.policies.policy import Policy
 from primum.study.errors import StudyError
 from primum.study.files import read_bytes, writing
 from primum.study.sizes import MAX_POLICY_BYTES
 from primum.study.wording import naming
 
-FORMAT = 1
-DESIGNS = {"one_decision": "primum.policies.policy.SinglePolicy", "two_decisions": "primum.smart.policy.SmartPolicy"}
+FORMAT = 2
 
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     """Write a policy. The same policy always gives the same bytes."""
-    design = next(name for name, home in DESIGNS.items() if home.endswith(f".{type(policy).__name__}"))
     body = msgspec.to_builtins(policy, enc_hook=lambda value: value.tolist())
     envelope = {
         "primum_policy_format": FORMAT,
         "written_by": f"primum {__version__}",
-        "design": design,
+        "design": design_name(len(policy.stages)),
         "checksum": _checksum(body),
         "policy": body,
     }
@@ -50,14 +48,15 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
             raise StudyError(f"The policy has format {version}; this release reads up to {FORMAT}. Upgrade Primum.")
         if envelope.get("checksum") != _checksum(envelope.get("policy")):
             raise _damaged("its contents do not match its checksum")
-        design = str(envelope.get("design"))
-        if design not in DESIGNS:
-            raise _damaged("its design is unknown")
-        policy_class = resolve_name(DESIGNS[design])
         try:
-            return cast(Policy, msgspec.convert(envelope.get("policy"), policy_class))
-        except msgspec.ValidationError as error:
-            raise _damaged(str(error)) from None
+            body = envelope["policy"] if version == FORMAT else migrated(envelope["design"], envelope["policy"])
+            return msgspec.convert(body, Policy)
+        except (msgspec.ValidationError, LookupError, TypeError) as error:
+            raise _damaged(f"it does not have the layout of format {version} ({error})") from None
+
+
+def design_name(stages: int) -> str:
+    return {1: "one_decision", 2: "two_decisions"}.get(stages, "several_decisions")
 
 
 def _damaged(cause: str) -> StudyError:

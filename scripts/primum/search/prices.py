@@ -1,78 +1,92 @@
-"""Several caps and a budget, folded into one price of harm so that there is still one path to walk."""
+"""The price of each limit: the gain that one more unit of it would buy.
+
+    maximise  gain   subject to   cost + z·√variance ≤ room, for each limit
+
+The margin is replaced by its tangent at the present solution, z·se/2 + z·variance/(2·se), so a patient who would widen
+the bound costs more. That leaves a linear programme over mixtures of policies, which is solved by column generation:
+its prices suggest new policies, and those give new prices.
+"""
 
 from dataclasses import dataclass
 
+import highspy
 import numpy as np
-from scipy.optimize import linprog
-from scipy.special import ndtri
 
-from primum.data.arrays import Floats, evenly
+from primum.data.arrays import Floats
+from primum.estimate.folds import subsample
 from primum.search.training import Training
-from primum.study.settings import Study
 
-MOST_ROWS = 1000  # a direction needs few
-
-
-@dataclass(frozen=True)
-class Direction:
-    """Each limit's multiplier is λ times its share. The last limit is the budget, whose Δν is 1."""
-
-    shares: Floats
-    caps: Floats
-
-    def cost(self, harms: Floats) -> Floats:
-        return np.asarray(self.shares[:-1] @ harms + self.shares[-1])
-
-    @property
-    def allowance(self) -> float:
-        return float(self.shares @ self.caps)
+MOST_ROWS = 600  # prices need few
+FIRST_PRICES = np.array([0, 0.1, 0.3, 0.6, 1, 2, 5, 20])  # in units of the whole gain for the whole of a limit
+NEARBY = np.array([0.75, 0.93, 1.0, 1.08, 1.35])
+DEAREST = 50.0
+ROUNDS_FOR_A_LIMIT = 3
 
 
 @dataclass(frozen=True)
 class Plan:
+    prices: Floats  # by limit; zero where it does not bind
+    se: Floats  # of each limit's estimate, at the solution
     gain: float
-    prices: Floats  # the gain from one more unit of each limit
-    room: Floats  # each limit, less the margin that its bound is expected to take
 
 
-class Programme:
-    """Maximise mean[π Δμ] over 0 ≤ π ≤ 1, subject to mean[π Δν_k] + margin_k ≤ α_k, on predicted effects."""
+def priced_effects(training: Training, se: Floats) -> tuple[Floats, ...]:
+    """`training.effects`, with each cost raised by what that decision adds to the margin.
 
-    def __init__(self, training: Training, study: Study, fitted: Floats) -> None:
-        """`fitted` holds the contrasts as far as the rule's inputs can follow them."""
-        rows = evenly(fitted.shape[1], MOST_ROWS)
-        self.mass = training.mass[rows] / training.mass[rows].sum()
-        self.benefit, self.costs = fitted[0, rows], np.vstack([fitted[1:, rows], np.ones(len(self.mass))])
-        harms = [endpoint.initial.take(rows) for endpoint in training.endpoints[1:]]
-        noise = [(harm.mean * (1 - harm.mean) / harm.chance).sum(axis=1) for harm in harms]
-        self.squares = np.array([*noise, np.zeros(len(self.mass))]) + self.costs**2
-        self.caution = float(ndtri(study.confidence)) / np.sqrt(training.size)
-
-    def margins(self, treat: Floats) -> Floats:
-        mass = self.mass * treat
-        return np.asarray(self.caution * np.sqrt(np.maximum(self.squares @ mass - (self.costs @ mass) ** 2, 0)))
-
-    def solve(self, caps: Floats) -> Plan:
-        scale, margins = np.abs(self.benefit).max() + 1e-12, np.zeros(len(caps))
-        for _ in range(2):  # the second time, with the margins of the first solution
-            room = np.where(caps < 1, np.maximum(caps - margins, caps / 4), 2)
-            found = linprog(-self.benefit / scale * self.mass, self.costs * self.mass, room, bounds=(0, 1))
-            if not found.success:
-                raise RuntimeError(f"The prices of the limits could not be found: {found.message}")
-            margins = self.margins(found.x)
-        return Plan(float(-found.fun * scale), -found.ineqlin.marginals * scale, room)
+    Only with one decision is the variance a sum over decisions: that of the arm, plus that of the control.
+    """
+    if len(training.stages) > 1:
+        return training.effects
+    (effects,) = training.effects
+    noise = training.noise.reshape(effects[1:].shape) / training.mass
+    surcharge = np.zeros(effects.shape)
+    surcharge[1:, 1:] = (training.z / (2 * se))[:, None, None] * (noise[:, 1:] + noise[:, :1])
+    return (effects + surcharge,)
 
 
-def caps_of(training: Training, study: Study) -> Floats:
-    """The limits as averages over the patients who can be given a recommendation."""
-    return np.minimum(study.limits, 1) / training.coverage
+def worth_at(effects: tuple[Floats, ...], prices: Floats) -> list[Floats]:
+    """By stage, gain − Σ price · cost: for one vector of prices, or for each row of them."""
+    weights = np.concatenate([np.ones((*prices.shape[:-1], 1)), -prices], axis=-1)
+    return [np.tensordot(weights, by_quantity, 1) for by_quantity in effects]
 
 
-def choose_direction(training: Training, study: Study, fitted: Floats) -> Direction:
-    """In proportion to the linear programme's prices."""
-    caps = caps_of(training, study)
-    used = np.append(np.ones(len(study.caps)), study.max_treated_share < 1)
-    prices = used if used.sum() == 1 else Programme(training, study, fitted).solve(caps).prices
-    if prices.sum() <= 0:
-        prices = used / np.maximum(caps, 1e-6)
-    return Direction(prices / prices.sum(), caps)
+def plan_for(training: Training, extra_room: Floats | float = 0.0) -> Plan:
+    """The best policy of any form, by the models' predictions. `extra_room` is in units of each limit."""
+    training = training.take(subsample(np.arange(len(training.mass)), MOST_ROWS, training.seed))
+    count, unit = len(training.limits), training.unit
+    whole_gain = sum(training.mass @ np.abs(effects[0]).max(axis=0) for effects in training.effects) or 1.0
+    trial_prices = np.outer(FIRST_PRICES, whole_gain / unit / max(count, 1))
+    se = np.sqrt(training.noise.sum(axis=1) / 2 + training.least_se**2)
+    totals, variances = np.empty((0, 1 + count)), np.empty((0, count))
+    for _ in range(ROUNDS_FOR_A_LIMIT * count or 1):
+        chances = training.best_responses(worth_at(priced_effects(training, se), trial_prices))
+        totals = np.vstack([totals, training.totals(chances)])
+        variances = np.vstack([variances, training.variances(chances)])
+        costs = totals[:, 1:] + training.z * variances / (2 * se)
+        room = training.room + extra_room * unit - training.z * (se + training.least_se**2 / se) / 2
+        mixture, prices = best_mixture(totals[:, 0] / whole_gain, costs / unit, room / unit)
+        prices, se = prices * whole_gain / unit, np.sqrt(mixture @ variances + training.least_se**2)
+        trial_prices = np.outer(NEARBY, prices)
+    return Plan(prices, se, float(mixture @ totals[:, 0]))
+
+
+def best_mixture(gains: Floats, costs: Floats, room: Floats) -> tuple[Floats, Floats]:
+    """Weights on the policies, which sum to at most 1, and each limit's price. Excess is bought at the dearest price."""
+    policies, limits = costs.shape
+    matrix = np.block([[costs.T, -np.eye(limits)], [np.ones(policies), np.zeros(limits)]])
+    rows, columns = matrix.shape
+    solver, every = highspy.Highs(), np.arange(columns, dtype=np.int32)
+    solver.silent()
+    solver.setOptionValue("presolve", "off")
+    solver.setOptionValue("threads", 1)
+    solver.addVars(columns, np.zeros(columns), np.full(columns, np.inf))
+    solver.changeColsCost(columns, every, np.append(-gains, np.full(limits, DEAREST)))
+    starts = np.arange(rows, dtype=np.int32) * columns
+    solver.addRows(
+        rows, np.full(rows, -np.inf), np.append(room, 1), matrix.size, starts, np.tile(every, rows), matrix.ravel()
+    )
+    solver.run()
+    if (status := solver.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
+        raise RuntimeError(f"The prices of the limits could not be found: {solver.modelStatusToString(status)}")
+    solution = solver.getSolution()
+    return np.maximum(solution.col_value[:policies], 0), np.maximum(-np.array(solution.row_dual[:limits]), 0)
