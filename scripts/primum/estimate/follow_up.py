@@ -1,0 +1,119 @@
+"""One endpoint's follow-up, in periods, split at the decisions: each leg has models of its own history."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cohort import CENSORED, Cohort, Decision
+from primum.data.sampling import Sampling
+from primum.estimate.hazards import Hazard, RiskSet, Terms, fit_hazard
+from primum.estimate.learners import Covariates
+from primum.estimate.periods import Periods, cut_periods
+
+LEAST_CHANCE = 0.02  # of being uncensored, so that no patient counts for more than 50
+BLOCK = 1024  # patients whose periods are in memory at once
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowUp:
+    periods: Periods
+    time: Floats
+    status: Ints  # by the horizon: later events count as CENSORED
+    last: Ints  # the last period seen
+    lost: Bools  # censored before the horizon
+
+    @property
+    def last_open(self) -> Ints:
+        """The last period after which the patient could have been censored. At a tie the event comes first."""
+        return np.minimum(self.last - (self.status != CENSORED), len(self.periods) - 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leg:
+    """From one decision to the next."""
+
+    terms: Terms
+    arm: Ints  # those who reached the decision and were not due it make one more arm
+    reached: Bools
+    start: Ints  # the last period before the decision
+    stop: Ints  # the last period after which the patient could have been censored in this leg
+    lost: Bools  # censored in this leg, after period `stop`
+
+    def blocks(self) -> Iterator[tuple[int, Ints]]:
+        """Those who reached the leg, by arm."""
+        for arm in range(len(self.terms.codes)):
+            yield from ((arm, block) for block in in_blocks(self.reached & (self.arm == arm)))
+
+    def fit(self, rows: Bools, first: Ints, last: Ints, struck: Bools, sampling: Sampling, periods: int) -> Hazard:
+        at = np.flatnonzero(rows & self.reached & (first <= last))
+        sampling = sampling.take(at) if len(at) else Sampling(np.empty(0))
+        risk_set = RiskSet(
+            rows=at, arm=self.arm[at], first=first[at], last=last[at], struck=struck[at], sampling=sampling
+        )
+        return fit_hazard(self.terms, risk_set, periods)
+
+    def fit_censoring(self, rows: Bools, sampling: Sampling, periods: int) -> Hazard:
+        return self.fit(rows, self.start, self.stop, self.lost, sampling, periods)
+
+    def uncensored(self, censoring: Hazard, rows: Ints, arm: int, stop: Ints, before: Floats) -> Floats:
+        """G_t for t = 0…K: the chance `before` the leg, times Π (1 − c(s)) over the s < t from its start to `stop`."""
+        hazard = censoring.of(rows, arm)[:, :-1]
+        period = np.arange(hazard.shape[1])
+        hazard *= (period >= self.start[rows, None]) & (period <= stop[:, None])
+        stays = np.column_stack([before, np.maximum(1 - hazard, 0)])
+        return np.maximum(np.cumprod(stays, axis=1), LEAST_CHANCE)
+
+
+def in_blocks(rows: Bools) -> Iterator[Ints]:
+    positions = np.flatnonzero(rows)
+    return (positions[start : start + BLOCK] for start in range(0, len(positions), BLOCK))
+
+
+def follow_up_of(cohort: Cohort, index: int, marks: Floats, train: Bools) -> FollowUp:
+    """Only `train` rows shape the periods. `marks` end periods too, and the last of them is the horizon."""
+    measurement = cohort.measurements[index]
+    assert measurement.status is not None
+    time = measurement.values
+    status = np.where(time <= marks[-1], measurement.status, CENSORED)
+    ended = status != CENSORED
+    periods = cut_periods(time[train], time[train & ended], marks)
+    last = np.where(ended, periods.holding(time), periods.outlived(time))
+    return FollowUp(periods=periods, time=time, status=status, last=last, lost=~ended & (last < len(periods)))
+
+
+def legs_of(cohort: Cohort, follow_up: FollowUp, covariates: Sequence[Covariates]) -> list[Leg]:
+    """Built from the last leg back, since each stops where the next one that the patient reached starts."""
+    legs: list[Leg] = []
+    stop, lost = follow_up.last_open, follow_up.lost
+    for decision, known in zip(cohort.decisions[::-1], covariates[::-1], strict=True):
+        if decision.time is None:
+            reached, start = np.ones(len(cohort), dtype=bool), np.zeros(len(cohort), dtype=np.int64)
+        else:
+            reached = decision.time <= np.minimum(follow_up.time, follow_up.periods.ends[-1])
+            start = follow_up.periods.outlived(decision.time)
+        arm = np.where(decision.due, decision.arm, len(decision.arms))
+        terms = terms_of(known, decision, undue=bool((reached & ~decision.due).any()))
+        legs.insert(0, Leg(terms=terms, arm=arm, reached=reached, start=start, stop=stop, lost=lost & reached))
+        stop, lost = np.where(reached, np.minimum(stop, start), stop), lost & ~reached
+    return legs
+
+
+def terms_of(covariates: Covariates, decision: Decision, *, undue: bool) -> Terms:
+    from primum.estimate.learners.problem import Problem
+    from primum.estimate.learners.ridge import spline_terms
+
+    n = len(covariates.x)
+    if "t" not in covariates.__dict__:
+        problem = Problem(covariates.x, np.arange(n), np.zeros(n), np.zeros(n, int), 1, False, Sampling(np.ones(n)), 0)
+        curves, waves = spline_terms(problem)
+        covariates.__dict__["t"] = (
+            np.column_stack([problem.standardised, curves]),
+            np.append(np.zeros(covariates.x.shape[1], int), waves),
+        )
+    arms = len(decision.arms) + undue
+    codes = np.tri(arms) if decision.treatment.ordered else np.eye(arms)
+    codes -= codes.mean(axis=0)
+    codes[:, 0] = 1
+    return Terms(*covariates.__dict__["t"], codes)

@@ -1,0 +1,132 @@
+"""A censored time to an event, as one doubly robust value a patient.
+
+f(t) is what the endpoint's own event costs at t, Q_t the cost expected of someone who has outlived period t, and G_t
+the chance of being uncensored as t begins. With L the last period seen, and V = f(time) after the event, 0 after a
+competing one or at the horizon, and Q_L after censoring:
+
+    Y* = V / G_L − Σ_{t<L} Q_t (1 / G_{t+1} − 1 / G_t)
+
+With several decisions, Q_t and the hazard of censoring are those of the history known at t.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cohort import COMPETING, EVENT, Cohort
+from primum.data.sampling import Sampling
+from primum.estimate.follow_up import FollowUp, Leg, follow_up_of, in_blocks, legs_of
+from primum.estimate.hazards import Hazard
+from primum.estimate.learners import Covariates
+from primum.study.settings import EndpointSettings, Study
+
+HIGHEST_HAZARD = 0.999  # so that there is always someone to condition on
+
+
+@dataclass(frozen=True)
+class TimeFit:
+    """In the user's units: the risk by the horizon, or the horizon less the time lost to the event."""
+
+    values: Floats  # Y*
+    means: Floats | None  # with one decision, Q_0 by arm
+    seen: Floats  # by the last decision's arms: one over the mean weight 1 / G of an event
+    expected: tuple[Floats, ...]  # by stage, E[Y* | history]; Y* itself where follow-up ended before the decision
+
+
+@dataclass(frozen=True, kw_only=True)
+class LegModel:
+    """Arrays are patients by periods 0…K."""
+
+    leg: Leg
+    event: Hazard
+    competing: Hazard
+    censoring: Hazard
+    cost: Floats  # f, by period
+
+    def course(self, rows: Ints, arm: int) -> tuple[Floats, Floats]:
+        """From the leg's start: the chance of the event in each period, and of outliving the period."""
+        ahead = np.arange(len(self.cost)) > self.leg.start[rows, None]
+        event = self.event.of(rows, arm) * ahead
+        total = event + self.competing.of(rows, arm) * ahead if self.competing.baseline.any() else event
+        excess = np.maximum(total / HIGHEST_HAZARD, 1)
+        alive = np.cumprod(1 - total / excess, axis=1)
+        event /= excess
+        event[:, 1:] *= alive[:, :-1]
+        return event, alive
+
+    def predict(self, rows: Ints, arm: int, before: Floats) -> tuple[Floats, Floats]:
+        """Q at the leg's start, and Σ P(event at t) / Σ (P(event at t) / G_t)."""
+        event, _ = self.course(rows, arm)
+        uncensored = self.leg.uncensored(self.censoring, rows, arm, np.full(len(rows), len(self.cost)), before)
+        mean = event @ self.cost
+        event += 1e-12  # where no event is expected, one is as likely in any period
+        return mean, event.sum(axis=1) / (event / uncensored).sum(axis=1)
+
+    def advance(self, rows: Ints, arm: int, before: Floats) -> tuple[Floats, Floats]:
+        """The leg's part of Y*, but for an event's own cost, and G at its end."""
+        event, alive = self.course(rows, arm)
+        remaining = np.cumsum((event * self.cost)[:, :0:-1], axis=1)[:, ::-1] / alive[:, :-1]  # Q_t for t < K
+        lost, stop = self.leg.lost[rows], self.leg.stop[rows]
+        inverse = 1 / self.leg.uncensored(self.censoring, rows, arm, stop - lost, before)
+        part = -np.einsum("it,it->i", remaining, np.diff(inverse, axis=1))
+        part[lost] += remaining[lost, stop[lost]] * inverse[lost, -1]
+        return part, 1 / inverse[:, -1]
+
+
+def fit_time(
+    cohort: Cohort, index: int, study: Study, covariates: Sequence[Covariates], train: Bools, wanted: Bools
+) -> TimeFit:
+    """Models are fitted on `train` rows. `values` covers every patient; the rest is NaN outside the `wanted` rows."""
+    settings = study.endpoints[index]
+    assert settings.horizon is not None
+    follow_up = follow_up_of(cohort, index, np.array([settings.horizon]), train)
+    legs = legs_of(cohort, follow_up, covariates)
+    values, uncensored = np.zeros(len(cohort)), np.ones(len(cohort))
+    expected = []
+    for leg, decision in zip(legs, cohort.decisions, strict=True):
+        model = fit_leg(leg, follow_up, settings, train, cohort.sampling)
+        means = np.full((len(decision.arms), len(cohort)), np.nan)
+        seen = means.copy()
+        for rows in in_blocks(wanted & leg.reached):
+            for arm in range(len(means)):
+                means[arm, rows], seen[arm, rows] = model.predict(rows, arm, uncensored[rows])
+        shares = np.bincount(decision.arm[decision.due], minlength=len(means)) / decision.due.sum()
+        expected.append(values + shares @ means / uncensored)
+        for arm, rows in leg.blocks():
+            part, uncensored[rows] = model.advance(rows, arm, uncensored[rows])
+            values[rows] += part
+    values += np.where(follow_up.status == EVENT, cost_of(follow_up.time, settings), 0) / uncensored
+
+    def in_units(cost: Floats) -> Floats:
+        return cost if settings.measure == "risk" else follow_up.periods.ends[-1] - cost
+
+    return TimeFit(
+        in_units(values),
+        in_units(means) if len(legs) == 1 else None,
+        np.where(legs[-1].reached, seen, uncensored),
+        tuple(in_units(np.where(leg.reached, mean, values)) for leg, mean in zip(legs, expected, strict=True)),
+    )
+
+
+def fit_leg(leg: Leg, follow_up: FollowUp, settings: EndpointSettings, train: Bools, sampling: Sampling) -> LegModel:
+    """The hazards of events use all the follow-up after the decision, whatever was given later."""
+    periods = follow_up.periods
+    event, competing = (
+        leg.fit(train, leg.start + 1, follow_up.last, follow_up.status == cause, sampling, len(periods))
+        for cause in (EVENT, COMPETING)
+    )
+    return LegModel(
+        leg=leg,
+        event=event,
+        competing=competing,
+        censoring=leg.fit_censoring(train, sampling, len(periods)),
+        cost=cost_of(np.append(0, periods.middles), settings),
+    )
+
+
+def cost_of(time: Floats, settings: EndpointSettings) -> Floats:
+    """f: 1 for a risk, and the time left to the horizon for a mean time."""
+    assert settings.horizon is not None
+    return np.ones(len(time)) if settings.measure == "risk" else settings.horizon - time
