@@ -1,31 +1,49 @@
-"""The standardised terms of one stage's effect model or rule."""
+"""The terms of one stage's effect model or rule, and the bends that they may take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
+from primum.data.cohort import Cohort
 from primum.data.encoding import Input
-from primum.policies.terms import History, Term, expand, label_of, term_values
+from primum.data.history import History, given_features
+from primum.policies.terms import Factor, Term, Terms, expand, label_of
 from primum.study.errors import StudyError
-from primum.study.syntax import parse_terms
+from primum.study.settings import Study
+from primum.study.syntax import default_terms, known_columns, parse_terms
 
 FEWEST_DIFFERENT = 5  # patients; an effect that rests on fewer has no honest standard error
 ALIASED = 1e-10  # the share of a term's variance that the earlier terms must leave unexplained
+KNOTS = np.arange(1, 12) / 12  # quantiles
 
 
 @dataclass(frozen=True)
-class Basis:
+class Curve:
+    """How one number may bend: at each knot its slope may change, or it may step."""
+
+    line: Term
+    kinks: tuple[Term, ...]
+    steps: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class StageTerms:
     terms: tuple[Term, ...]
-    centre: Floats
-    scale: Floats
-    z: Floats  # patients by (1, standardised terms); all zero for those not randomised
-    dropped: tuple[str, ...]  # entries that add nothing among those randomised
+    curves: tuple[Curve, ...]  # none where the user named the terms
+    dropped: tuple[str, ...]  # entries that add nothing among the patients who were due
 
     @property
-    def columns(self) -> set[str]:
-        return {factor.feature.column for term in self.terms for factor in term}
+    def bends(self) -> tuple[Term, ...]:
+        return tuple(term for curve in self.curves for term in (*curve.kinks, *curve.steps))
+
+
+@dataclass(frozen=True)
+class Standardised:
+    z: Floats  # patients by (1, standardised terms); all zero for those who do not count
+    centre: Floats
+    scale: Floats
 
     @property
     def to_user_units(self) -> Floats:
@@ -35,9 +53,45 @@ class Basis:
         return matrix
 
 
-def build_basis(
-    entries: Sequence[str], known: Sequence[str], inputs: Mapping[str, Input], history: History, randomised: Bools
-) -> Basis:
+def standardise(terms: Sequence[Term], history: History, counted: Bools) -> Standardised:
+    values = Terms(tuple(terms)).values(history)[1:, counted]
+    centre = values.sum(axis=1) / max(counted.sum(), 1)
+    values -= centre[:, None]
+    scale = np.sqrt(np.sum(values**2, axis=1) / max(counted.sum(), 1))
+    scale[scale <= 1e-12 * np.abs(centre)] = np.inf
+    z = np.zeros((len(history), 1 + len(terms)))
+    z[counted, 0], z[counted, 1:] = 1, values.T / scale
+    return Standardised(z, centre, scale)
+
+
+def stage_terms(cohort: Cohort, study: Study, index: int, *, for_rule: bool = False) -> StageTerms:
+    """The terms that the user named, or else the defaults. No outcome is read."""
+    settings, history, due = study.stages[index], cohort.histories[index], cohort.decisions[index].due
+    key, named = "effect_modifiers", settings.effect_modifiers
+    if for_rule and settings.rule_inputs is not None:
+        key, named = "rule_inputs", settings.rule_inputs
+    entries = default_terms(study, index) if named is None else named
+    try:
+        owners = expand_entries(entries, known_columns(study, index), inputs_of(cohort))
+        terms = informative(list(owners), history.take(due))
+    except StudyError as error:
+        raise StudyError(f"Stage {index + 1}, `{key}`: {error}") from error
+    numbers = [term for term in terms if named is None and term[0].feature.kind == "number"]
+    curves = [curve_of(term, history[term[0].feature][due]) for term in numbers]
+    used = {owners[term] for term in terms}
+    dropped = tuple(entry for entry in entries if entry not in used)
+    return StageTerms(terms, tuple(curve for curve in curves if curve.kinks), dropped)
+
+
+def inputs_of(cohort: Cohort) -> dict[str, Input]:
+    inputs = {item.column: item for decision in cohort.decisions for item in decision.encoding.inputs}
+    for treatment in (decision.treatment for decision in cohort.decisions):
+        inputs[treatment.column] = Input(column=treatment.column, kind="yes_no", features=given_features(treatment))
+    return inputs
+
+
+def expand_entries(entries: Sequence[str], known: Sequence[str], inputs: dict[str, Input]) -> dict[Term, str]:
+    """Each term, with the first entry that stands for it."""
     owners: dict[Term, str] = {}
     for entry in entries:
         try:
@@ -45,28 +99,57 @@ def build_basis(
                 owners |= {term: entry for term in expand(parts, inputs) if term not in owners}
         except StudyError as error:
             raise StudyError(f"{entry!r}: {error}") from error
-    terms = list(owners)
-    values = term_values(terms, history, len(randomised))[randomised]
-    for term, column in zip(terms, values.T, strict=True):
-        if not np.isfinite(column).all():
+    return owners
+
+
+def informative(terms: Sequence[Term], history: History) -> tuple[Term, ...]:
+    """The terms that vary among enough patients, and that no earlier ones explain."""
+    varying = []
+    for term, values in zip(terms, Terms(tuple(terms)).values(history)[1:], strict=True):
+        if not np.isfinite(values).all():
             raise StudyError(f"{label_of(term)} does not exist for every patient; a logarithm needs positive values.")
-
-    centre, scale = values.mean(axis=0), values.std(axis=0)
-    varies = (values != np.median(values, axis=0)).sum(axis=0) >= FEWEST_DIFFERENT
-    values = (values - centre) / np.where(varies, scale, np.inf)
-    kept = independent_columns(values.T @ values / len(values))
-    z = np.zeros((len(randomised), len(kept) + 1))
-    z[randomised, 0], z[randomised, 1:] = 1, values[:, kept]
-    used = {owners[terms[index]] for index in kept}
-    dropped = tuple(entry for entry in entries if entry not in used)
-    return Basis(tuple(terms[index] for index in kept), centre[kept], scale[kept], z, dropped)
+        if np.sum(values != np.median(values)) >= FEWEST_DIFFERENT:
+            varying.append(term)
+    z = standardise(varying, history, np.ones(len(history), dtype=bool)).z[:, 1:]
+    return tuple(varying[index] for index in independent_columns(z.T @ z))
 
 
-def independent_columns(correlation: Floats) -> list[int]:
+def independent_columns(gram: Floats) -> list[int]:
     """The columns that no earlier ones explain. Pivoting would be free to drop an earlier one instead."""
-    kept, left = [], correlation.copy()
+    kept, left = [], gram.copy()
     for index in range(len(left)):
-        if left[index, index] > ALIASED:
+        if left[index, index] > ALIASED * gram.diagonal().max():
             kept.append(index)
             left[index:, index:] -= np.outer(left[index:, index], left[index, index:] / left[index, index])
     return kept
+
+
+def curve_of(line: Term, x: Floats) -> Curve:
+    """Knots at quantiles, rounded to a tenth of their spread or finer."""
+    quantiles, feature = np.quantile(x, KNOTS, method="lower"), line[0].feature
+    decimals = 1 - int(np.floor(np.log10(np.ptp(quantiles) or x.std())))
+    knots = sorted({round(quantile, decimals) + 0.0 for quantile in quantiles.tolist()})
+    knots = [knot for knot in knots if np.sum(x > knot) >= FEWEST_DIFFERENT]
+    kinks = tuple((Factor(feature, "excess", knot),) for knot in knots if np.sum(x < knot) >= FEWEST_DIFFERENT)
+    steps = tuple((Factor(feature, "above", knot),) for knot in knots if np.sum(x <= knot) >= FEWEST_DIFFERENT)
+    return Curve(line, kinks, steps)
+
+
+def forward_selection(z: Floats, targets: Floats, unexplained: float) -> list[int]:
+    """Add the column of `z` that explains most of `targets`, until all others together would add only this share.
+
+    Both are patients by columns, and centred.
+    """
+    gram, moments = z.T @ z, z.T @ targets
+    possible = np.sum(moments * np.linalg.lstsq(gram, moments, rcond=ALIASED)[0])
+    floor, chosen, left = 1e-8 * len(z), [], possible
+    while left > unexplained * possible and gram.diagonal().max() > floor:
+        gains = np.sum(moments**2, axis=1) / np.where(gram.diagonal() > floor, gram.diagonal(), np.inf)
+        best = int(np.argmax(gains))
+        if gains[best] == 0:
+            break
+        slopes = gram[best] / gram[best, best]
+        gram, moments = gram - np.outer(slopes, gram[best]), moments - np.outer(slopes, moments[best])
+        chosen.append(best)
+        left -= gains[best]
+    return chosen

@@ -1,49 +1,116 @@
-"""G-estimation of the structural nested mean model, with each patient's influence on it."""
+"""G-estimation of the structural nested mean model, with each patient's influence on it.
 
+At each stage, arm a has the effect Sᵀβ_a against the patient's reference arm. With D = (1{A = a} − g_a) ⊗ S,
+
+    mean[w D (y − M − Dᵀβ)] = 0
+
+where y is the endpoint less the effects of all later treatments, and M models its mean given the history.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
-from primum.smart.trial import Trial, TrialStage
+from primum.data.sampling import Sampling
+from primum.estimate.basis import independent_columns
+from primum.estimate.stage import Stage
 
-
-@dataclass(frozen=True)
-class Working:
-    """What one stage's estimating equation takes as given, for one endpoint."""
-
-    propensity: Floats  # zero where not randomised
-    mean: Floats  # q + p·Sᵀβ: the mean, given the history, of the endpoint less any later effect
-    precision: Floats  # inverse-variance weights
+MOST_UNEVEN = 2.0  # how far a patient's standard deviation is believed to differ from the typical one
+WORTHWHILE = 0.1  # the share of the variance that inverse-variance weights must save
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Coefficients on the standardised modifiers. Their error is the weighted mean of `influence`."""
+    """Coefficients, arm after arm. Their error is the mean of `influence`, which is patients by coefficients."""
 
     coefficients: Floats
     influence: Floats
 
 
-def solve_stage(stage: TrialStage, working: Working, y: Floats, weight: Floats) -> tuple[Estimate, Floats]:
-    """Solve mean[w (A−p) S (y − mean − (A−p) Sᵀβ)] = 0. Also gives how β moves with each patient's y."""
-    design = (stage.treated - working.propensity)[:, None] * stage.modifiers.z
-    instruments = design * (working.precision * (weight > 0))[:, None]
-    inverse = np.linalg.pinv((instruments.T * weight) @ design / len(y), hermitian=True, rcond=1e-12)
-    sensitivity = instruments @ inverse
-    coefficients = (weight * (y - working.mean)) @ sensitivity / len(y)
-    residual = y - working.mean - design @ coefficients
-    # A patient pulls the fit towards their own outcome, most of all in a rare level (the HC2 correction).
-    leverage = weight * np.einsum("ij,ij->i", sensitivity, design) / len(y)
-    influence = sensitivity * (residual / np.sqrt(1 - np.minimum(leverage, 0.9)))[:, None]
-    return Estimate(coefficients, influence - weight @ influence / len(y)), sensitivity
+@dataclass(frozen=True)
+class Equation:
+    """One stage's estimating equation, for any y − M."""
+
+    stage: Stage
+    z: Floats  # S: patients by modifiers
+    sampling: Sampling  # with no weight outside the training rows
+    precision: Floats | float = 1.0  # w
+
+    @cached_property
+    def active(self) -> Bools:
+        """The arms but the control, by patients: those that have an effect to estimate."""
+        return np.asarray(self.stage.open[1:] & (np.arange(1, self.stage.arms)[:, None] != self.stage.reference))
+
+    @cached_property
+    def given(self) -> Floats:
+        return np.asarray(self.active * (np.arange(1, self.stage.arms)[:, None] == self.stage.arm), dtype=float)
+
+    @cached_property
+    def surprise(self) -> Floats:
+        """1{A = a} − g_a."""
+        return np.asarray(self.given - self.active * self.stage.chance[1:])
+
+    @cached_property
+    def design(self) -> Floats:
+        return by_arm(self.surprise, self.z)
+
+    @cached_property
+    def identified(self) -> list[int]:
+        """An arm that follows only one earlier treatment, say, has no coefficient for that treatment."""
+        return independent_columns(self.gram)
+
+    @cached_property
+    def gram(self) -> Floats:
+        return np.asarray((self.design.T * self.precision * self.sampling.mass) @ self.design)
+
+    @cached_property
+    def sensitivity(self) -> Floats:
+        """β = mean[sensitivity · (y − M)]."""
+        inverse, kept = np.zeros_like(self.gram), np.ix_(self.identified, self.identified)
+        inverse[kept] = np.linalg.inv(self.gram[kept])
+        return np.asarray((self.design.T * self.precision).T @ inverse)
+
+    def solve(self, centred: Floats) -> Estimate:
+        mass = self.sampling.mass
+        coefficients = (mass * centred) @ self.sensitivity
+        # A patient pulls the fit towards their own outcome, most of all in a rare level (the HC2 correction).
+        leverage = mass * np.einsum("ij,ij->i", self.sensitivity, self.design)
+        residual = (centred - self.design @ coefficients) / np.sqrt(1 - np.minimum(leverage, 0.9))
+        influence = self.sensitivity * residual[:, None]
+        return Estimate(coefficients, influence - mass @ influence)
+
+    def weighted(self, centred: Floats) -> "Equation":
+        """With inverse-variance weights, if the spread of the residuals follows the modifiers enough to repay them."""
+        mass = self.sampling.mass * self.z[:, 0]
+        size = np.abs(centred - self.design @ ((self.sampling.mass * centred) @ self.sensitivity))
+        if mass @ size == 0:
+            return self
+        slopes = np.linalg.pinv((self.z.T * mass) @ self.z, hermitian=True) @ self.z.T * mass
+        leverage = np.minimum(np.einsum("ij,ji->i", self.z, slopes), 0.9)
+        spread = (self.z @ (slopes @ size) - leverage * size) / (1 - leverage)  # leaves out the patient's own
+        precision = np.clip(spread * mass.sum() / (mass @ size), 1 / MOST_UNEVEN, MOST_UNEVEN) ** -2
+        precision *= mass.sum() / (mass @ precision)
+        helps = np.sum((precision * mass * size) ** 2) < (1 - WORTHWHILE) * np.sum((mass * size) ** 2)
+        return Equation(self.stage, self.z, self.sampling, precision) if helps else self
 
 
-def g_estimate(trial: Trial, working: tuple[Working, Working], y: Floats, rows: Bools) -> tuple[Estimate, Estimate]:
-    """β1 and β2 from these rows, with the influence of their stacked equations."""
-    weight = trial.sampling.weight * rows
-    second = solve_stage(trial.second, working[1], y, weight)[0]
-    given = trial.second.treated[:, None] * trial.second.modifiers.z
-    first, sensitivity = solve_stage(trial.first, working[0], y - given @ second.coefficients, weight)
-    carried = second.influence @ ((given.T * weight) @ sensitivity / len(y))
-    return Estimate(first.coefficients, first.influence - carried), second
+def by_arm(arms: Floats, z: Floats) -> Floats:
+    """Each patient's row of arms ⊗ z."""
+    return (arms.T[:, :, None] * z[:, None, :]).reshape(len(z), -1)
+
+
+def g_estimate(equations: Sequence[Equation], y: Floats, means: Sequence[Floats]) -> list[Estimate]:
+    """Each stage's β, from the last to the first, with the influence of the stacked equations."""
+    estimates: list[Estimate] = []
+    later = np.zeros((len(y), 0)), np.zeros((len(y), 0))  # the terms of the later effects, and the influence on them
+    for equation, mean in zip(equations[::-1], means[::-1], strict=True):
+        equation = equation.weighted(y - mean)
+        own, given = equation.solve(y - mean), by_arm(equation.given, equation.z)
+        influence = own.influence - later[1] @ ((later[0].T * equation.sampling.mass) @ equation.sensitivity)
+        estimates.insert(0, Estimate(own.coefficients, influence))
+        later = np.hstack([later[0], given]), np.hstack([later[1], influence])
+        y = y - given @ own.coefficients
+    return estimates

@@ -1,61 +1,51 @@
-"""The faults of a two-decision study that only its data can show."""
-
-import numpy as np
+"""The faults in the terms of a study with several decisions that only its data can show."""
 
 from primum.data.cohort import Cohort
-from primum.data.conditions import written_regime
-from primum.smart.trial import basis_of
+from primum.estimate.basis import stage_terms
 from primum.study.errors import StudyError
 from primum.study.settings import Study
 
 PATIENTS_FOR_A_TERM = 4
-FEWEST_IN_SEQUENCE = 2
+MSM_MOST_TERMS = 8  # in all the rules together
 
 
 def faults(cohort: Cohort, study: Study) -> list[str]:
-    found = sequence_faults(cohort, study)
-    for index in (0, 1):
+    found = []
+    for index in range(len(study.stages)):
         try:
             found += term_faults(cohort, study, index)
         except StudyError as error:
             found.append(str(error))
-    for name in study.regimes:
-        try:
-            written_regime(cohort, study, name)
-        except StudyError as error:
-            found.append(str(error))
-    return found
-
-
-def sequence_faults(cohort: Cohort, study: Study) -> list[str]:
-    (first, second), (name1, name2) = cohort.decisions, (stage.treatment.column for stage in study.stages)
-    found = []
-    for a1, arm1 in enumerate(first.arms):
-        counts = np.bincount(second.treated[second.randomised & (first.treated == a1)].astype(int), minlength=2)
-        if counts.any() and counts.min() < FEWEST_IN_SEQUENCE:
-            found.append(
-                f"Of the {counts.sum():,} patients randomised again after {name1} = {arm1}, {counts.min()} had "
-                f"{name2} = {second.arms[counts.argmin()]}, too few to compare. If the design gave these patients no "
-                "second choice, mark them as not `randomised`."
-            )
+    if study.search != "msm" or found:
+        return found
+    terms = sum(
+        len(stage_terms(cohort, study, index, for_rule=True).terms) * (len(decision.arms) - 1)
+        for index, decision in enumerate(cohort.decisions)
+    )
+    if terms > MSM_MOST_TERMS:
+        found.append(
+            f"`search: msm` takes at most {MSM_MOST_TERMS} terms in all the rules together, and these have {terms}. "
+            "List fewer in `rule_inputs`, or use `search: relaxed`."
+        )
     return found
 
 
 def term_faults(cohort: Cohort, study: Study, index: int) -> list[str]:
-    stage, patients = study.stages[index], int(cohort.decisions[index].randomised.sum())
+    stage, decision = study.stages[index], cohort.decisions[index]
+    patients, needed = int(decision.due.sum()), PATIENTS_FOR_A_TERM * (len(decision.arms) - 1)
     found = []
     for key, named in ("effect_modifiers", stage.effect_modifiers), ("rule_inputs", stage.rule_inputs):
         if key == "rule_inputs" and named is None:
             continue
-        basis = basis_of(cohort, study, index, for_rule=key == "rule_inputs")
+        terms = stage_terms(cohort, study, index, for_rule=key == "rule_inputs")
         found += [
             f"Stage {index + 1}, `{key}`: {entry!r} is constant among the {patients:,} patients randomised at this "
             "stage, or nearly so, or says nothing that the entries before it do not. Remove it."
-            for entry in (basis.dropped if named is not None else ())
+            for entry in (terms.dropped if named is not None else ())
         ]
-        if len(basis.terms) * PATIENTS_FOR_A_TERM > patients:
+        if len(terms.terms) * needed > patients:
             found.append(
-                f"Stage {index + 1} has {len(basis.terms):,} terms in `{key}` for {patients:,} randomised patients; "
-                f"each term needs {PATIENTS_FOR_A_TERM}. List fewer in `{key}`."
+                f"Stage {index + 1} has {len(terms.terms):,} terms in `{key}` for {patients:,} randomised patients; "
+                f"each term needs {needed}. List fewer in `{key}`."
             )
     return found
