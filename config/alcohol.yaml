@@ -1,5 +1,6 @@
 # Two decisions in a SIMULATED trial of treatment for alcohol dependence. No patient in it is real.
 # `python -m primum.simulate.alcohol data/alcohol.csv` writes the data again.
+title: Naltrexone, then therapy, for alcohol dependence (simulated)
 data: data/alcohol.csv
 output: results/alcohol
 id: patient
@@ -11,3 +12,9 @@ stages:
     covariates: [craving2, heavy2]
 regimes:
   high craving: [craving1 > 1, craving2 > 1]
+labels:
+  age: {unit: years}
+  craving1: {name: craving at entry}
+  heavy1: {name: heavy drinking at entry}
+  craving2: {name: craving after medication}
+  heavy2: {name: heavy drinking after medication}

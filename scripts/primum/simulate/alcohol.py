@@ -2,15 +2,18 @@
 
 import sys
 
+import numpy as np
 import pandas as pd
 
-from primum.simulate.two_decisions import SCENARIOS, simulate
+from primum.simulate import SCENARIOS
 
 PATIENTS = 2000
 
 
 def example() -> pd.DataFrame:
-    trial = simulate(SCENARIOS["alcohol"], PATIENTS, seed=1).drop(columns="rerandomised").round(2)
+    scenario, rng = SCENARIOS["alcohol"], np.random.default_rng(1)
+    visits, means = scenario.run(PATIENTS, rng, lambda stage, chances: rng.random(PATIENTS) < chances[1])
+    trial = scenario.with_endpoints(scenario.table(visits), means, rng).drop(columns="rerandomised").round(2)
     trial.insert(0, "patient", [f"SIM{number:04}" for number in range(1, PATIENTS + 1)])
     return trial.assign(
         age=trial.age.astype(int),
