@@ -4,9 +4,9 @@ import math
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from re import fullmatch
+from re import findall, fullmatch
 
 import numpy as np
 import pandas as pd
@@ -26,11 +26,13 @@ YES_NO = {"1": 1.0, "y": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "n": 0.0, "no":
 T_OR_F = {"t": 1.0, "f": 0.0}  # only on their own: beside other letters, F is a sex or a grade
 HEADER = "header"  # in `DataFrame.attrs`: all the file's column names, one on each line
 VALUE_LABELS = "value_labels"  # in `DataFrame.attrs`: for each column, its labels by code
+TITLES = "column_labels"  # in `DataFrame.attrs`: what the file calls each column
+ALLELES = r"([a-z])/?\1"  # AA, Aa and aa are three genotypes
 
 
-def level_key(level: object) -> str:
+def level_key(level: object, *, keep_case: bool = False) -> str:
     """What one level's spellings share: `Male ` and `male`, or `1.0` and `01`, but not `1.1` and `1.10`."""
-    text = fold(level)
+    text = fold(level, keep_case=keep_case)
     if len(text) < 100 and (whole := fullmatch(r"\+?(-?)0*(\d+?)(\.0*)?", text)):
         return whole[1] + whole[2]
     return text.removesuffix(".") or text
@@ -50,22 +52,37 @@ class Levels:
         return np.array([*values, empty], dtype=np.float64)[self.codes]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Column:
     """One column's cells. Typed values and the same values as text read alike."""
 
-    def __init__(self, name: str, series: pd.Series, rows: Ints, labels: Mapping[str, str] | None = None) -> None:
-        self.name, self.series, self.rows, self.labels = name, series, rows, labels or {}
-        self.typed = series.dtype.kind in "biuf"
+    name: str
+    series: pd.Series
+    rows: Ints
+    labels: Mapping[str, str] = field(default_factory=dict)  # by code
+    title: str | None = None
+    keep_case: bool = False
 
     def __len__(self) -> int:
         return len(self.series)
 
+    @property
+    def typed(self) -> bool:
+        return self.series.dtype.kind in "biuf"
+
     def take(self, keep: Bools) -> "Column":
-        return self if keep.all() else Column(self.name, self.series[keep], self.rows[keep], self.labels)
+        return self if keep.all() else replace(self, series=self.series[keep], rows=self.rows[keep])
 
     def only(self, keep: Bools) -> "Column":
         """The column with all other cells made blank."""
-        return self if keep.all() else Column(self.name, self.series.where(keep), self.rows, self.labels)
+        return self if keep.all() else replace(self, series=self.series.where(keep))
+
+    def relabelled(self, labels: Mapping[str, str]) -> "Column":
+        return replace(self, labels=labels)
+
+    def with_case(self) -> "Column":
+        """The column with `Aa` and `aa` as two levels."""
+        return replace(self, keep_case=True)
 
     def without(self, codes: Sequence[str]) -> "Column":
         return self.only(~self.among(codes)) if codes else self
@@ -101,7 +118,7 @@ class Column:
         codes, distinct = pd.factorize(self.series)
         spellings = [tidy(text) for text in _as_text(pd.Series(distinct)).fill_null("").to_pylist()]
         spellings = [self.labels.get(level_key(text), text) for text in spellings] if self.labels else spellings
-        keys = [level_key(text) for text in spellings]
+        keys = [level_key(text, keep_case=self.keep_case) for text in spellings]
         ordered = sorted(set(keys) - {""})
         place = {key: index for index, key in enumerate(ordered)}
         counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
@@ -109,6 +126,22 @@ class Column:
         merged = np.array([*(place.get(key, -1) for key in keys), -1])[codes]
         totals = np.bincount(merged + 1, minlength=len(ordered) + 1)[1:]
         return Levels(ordered, [label[key] for key in ordered], totals, merged)
+
+    @cached_property
+    def labelled_numbers(self) -> dict[float, str]:
+        return {float(code): label for code, label in self.labels.items() if fullmatch(NUMBER, code)}
+
+    @property
+    def fully_labelled(self) -> bool:
+        """Labels on every code make categories. Labels on the ends of a scale do not."""
+        return bool(self.labels) and all(level_key(code) in self.labels for code in self.series[~self.blank].unique())
+
+    @cached_property
+    def genotypes(self) -> list[str]:
+        """The levels that are pairs of alleles, if ignoring case would merge `Aa` with another of them."""
+        pairs = [level for level in self.with_case().levels.labels if fullmatch(ALLELES, level.casefold())]
+        mixed = {level.casefold() for level in pairs if level[0] != level[-1]}
+        return pairs if sum(level.casefold() in mixed for level in pairs) > len(mixed) else []
 
     def has_more_levels_than(self, limit: int) -> bool:
         """A quick test, which spares naming each value of a measurement. Spellings count separately."""
@@ -119,6 +152,8 @@ class Column:
         """1 for yes, 0 for no, and NaN for anything else."""
         keys = self.levels.keys
         meaning = T_OR_F if set(keys) <= {*T_OR_F, *BLANK_WORDS} else YES_NO
+        if "2" in keys and "0" not in keys:  # among 1 and 2, either may be yes
+            meaning = meaning | {"1": math.nan}
         values = self.levels.spread([meaning.get(key, math.nan) for key in keys], math.nan)
         if self.labels and np.isnan(values).all() and np.isin(self.numbers[~self.blank], (0, 1)).all():
             return self.numbers
@@ -129,32 +164,60 @@ class Column:
         return not self.has_more_levels_than(50) and bool((np.isnan(self.yes_no) == self.blank).all())
 
     def among(self, wanted: Iterable[str]) -> Bools:
-        """The rows that have one of these levels, each given as a value or as its label."""
+        """The rows that have one of these levels, each given as a value, as its label or as `code 3`."""
+        wanted = list(wanted)
         keys = {level_key(level) for level in wanted}
-        found = np.isin(self.numbers, [float(key) for key in keys if fullmatch(NUMBER, key)])
+        if not self.keep_case and any(fullmatch(ALLELES, key) for key in keys) and self.genotypes:
+            return self.with_case().among(wanted)
+        numbers = [float(key) for key in keys if fullmatch(NUMBER, key)]
+        if self.labels:
+            self._refuse_code_or_label(numbers)
+            numbers += [code for code in self.labelled_numbers if f"code {level_key(code)}" in keys]
+        found = np.isin(self.numbers, numbers)
+        if fractions := [number for number in numbers if number % 1]:  # -9.9 may once have been in single precision
+            found |= np.isclose(self.numbers[:, None], fractions, rtol=1e-7, atol=0).any(axis=1)
         named = np.isnan(self.numbers) | bool(self.labels)  # a measurement's many numbers need no names
-        levels = self.levels if named.all() else self.take(named).levels
-        found[named] |= levels.spread([key in keys for key in levels.keys], False) > 0
+        levels = self.take(named).levels
+        spelt = {level_key(level, keep_case=self.keep_case) for level in wanted}
+        found[named] |= levels.spread([key in spelt for key in levels.keys], False) > 0
         if not self.labels and keys & set(YES_NO) and self.is_yes_no:
             found |= np.isin(self.yes_no, [YES_NO[key] for key in keys & set(YES_NO)])
         return found
+
+    def _refuse_code_or_label(self, numbers: Sequence[float]) -> None:
+        """Where grades 0 to 4 have the codes 1 to 5, a 3 names two of them."""
+        shown = {code: findall(r"-?\d+(?:\.\d+)?", label) for code, label in self.labelled_numbers.items()}
+        grade = {code: float(found[0]) for code, found in shown.items() if len(found) == 1}
+        for code, number in grade.items():
+            if number in numbers and number in shown and grade.get(number) != number:
+                raise StudyError(
+                    f"In column {quote(self.name)}, {number:g} is both a code and in a label. "
+                    f"Write 'code {level_key(code)}' for the label {quote(self.labelled_numbers[code])}, "
+                    f"or 'code {number:g}' for the label {quote(self.labelled_numbers[number])}."
+                )
 
     def example(self, faulty: Bools) -> str:
         """Where a fault is, for a message: `'<5' in row 12 (3 rows in all)`."""
         first, count = int(np.argmax(faulty)), int(faulty.sum())
         cell = "a blank" if self.blank[first] else quote(_as_text(self.series.iloc[[first]])[0].as_py())
+        if label := self.labelled_numbers.get(self.numbers[first]):
+            cell += f", labelled {quote(label)},"
         return f"{cell} in row {self.rows[first] + 1}" + (f" ({counted(count, 'row')} in all)" if count > 1 else "")
 
     def as_numbers(self, advice: str = "") -> Floats:
         """The numbers, with NaN for blanks, of a column that may hold nothing else."""
         if (words := self.words).any():
             raise StudyError(f"Column {quote(self.name)} should hold numbers, but has {self.example(words)}.{advice}")
+        if self.fully_labelled and all(fullmatch(NUMBER, key) for key in self.levels.keys):
+            # Such as doses of 0, 5 and 50 that were saved with the codes 1, 2 and 3.
+            return self.levels.spread([float(key) for key in self.levels.keys], math.nan)
         return self.numbers
 
     def as_finite_numbers(self, advice: str = "") -> Floats:
-        if (infinite := np.abs(self.as_numbers(advice)) > LARGEST_NUMBER).any():
+        numbers = self.as_numbers(advice)
+        if (infinite := np.abs(numbers) > LARGEST_NUMBER).any():
             raise StudyError(f"Column {quote(self.name)} has an infinite value: {self.example(infinite)}.")
-        return self.numbers
+        return numbers
 
     def as_yes_no(self, advice: str = "") -> Floats:
         if (other := np.isnan(self.yes_no) & ~self.blank).any():
@@ -192,14 +255,28 @@ def _as_text(series: pd.Series) -> pa.ChunkedArray:
     return pa.table({"": series.astype("string[pyarrow]").array})[0].cast(pa.large_string())
 
 
+def _plain(series: pd.Series) -> pd.Series:
+    """The series as text, numbers, dates or categories, which can all be filtered and compared."""
+    if series.dtype.kind == "f" and series.dtype.itemsize == 4:  # 0.1 in single precision is 0.1, not 0.100000001
+        decimals = pa.array(series, from_pandas=True).cast(pa.string()).cast(pa.float64())
+        return pd.Series(decimals.to_numpy(zero_copy_only=False), series.index, name=series.name)
+    if isinstance(series.dtype, pd.ArrowDtype):
+        kind = series.dtype.pyarrow_dtype
+        if not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string())):
+            series = pd.Series(pa.array(series).to_pylist(), series.index, object, series.name)
+    return series.astype("string[pyarrow]") if series.dtype == object else series
+
+
 def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> dict[str, Column]:
     """Those of the named columns that the table has once, whatever their case and spacing. The rest are faults."""
     if not isinstance(frame, pd.DataFrame):
-        raise StudyError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.")
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}".removeprefix("builtins.")
+        advice = " Convert it with `.to_pandas()`." if hasattr(frame, "to_pandas") else ""
+        raise StudyError(f"The data must be a pandas DataFrame, not a {kind}.{advice}")
     places = defaultdict(list)
     for index, title in enumerate(frame.columns):
         places[name_key(title)].append(index)
-    labels = frame.attrs.get(VALUE_LABELS, {})
+    labels, titles = frame.attrs.get(VALUE_LABELS, {}), frame.attrs.get(TITLES, {})
     header = frame.attrs[HEADER].split("\n") if HEADER in frame.attrs else list(frame.columns)
     found, absent, rows = {}, [], np.arange(len(frame))
     for name in names:
@@ -209,8 +286,7 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> d
             series = frame.iloc[:, matches[0]]
             series.attrs = {}
             try:
-                series = series.astype("string[pyarrow]") if series.dtype == object else series
-                found[name] = Column(name, series, rows, labels.get(series.name))
+                found[name] = Column(name, _plain(series), rows, labels.get(series.name, {}), titles.get(series.name))
             except UnicodeError:
                 faults.append(f"Column {quote(name)} holds bytes that are not UTF-8 text. Decode it first.")
         elif matches:

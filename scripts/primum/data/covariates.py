@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,11 @@ import pandas as pd
 from primum.data.arrays import Bools, Floats
 from primum.data.columns import YES_NO, Column, columns_named, level_key
 from primum.data.encoding import Encoding, Feature, Input
-from primum.data.extremes import all_nines, wild_value
+from primum.data.extremes import labelled_unknown, likely_code
+from primum.data.labels import as_in_study
 from primum.study.errors import StudyError
 from primum.study.sizes import MAX_LEVEL_CELLS, MAX_LEVELS, SMALLEST_SPREAD
-from primum.study.wording import Faults, quote
+from primum.study.wording import Faults, listing, quote
 
 FEWEST_VALUES = 5  # a covariate with fewer counts as blank
 SMALLEST_FAMILIAR_LEVEL = 2  # a level that one patient has could identify them
@@ -26,7 +29,8 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 WRITTEN_NUMBER = re.compile(r"[-+(]?[$€£]? ?\d[\d.,'’ ]*[$€£%)]?")
-QUANTITY = re.compile(r"[-+<>≤≥=~ ]*[\d.,/]+ ?\D{0,12}")
+QUANTITY = re.compile(r"[-+<>≤≥=~ ]*[\d.,/]+ ?(?P<unit>.*)")
+MOST_QUANTITIES = 15  # so few, such as doses, serve as levels
 IDENTIFIER_NAME = re.compile(
     r"(.*[\W_])?(id|patient|subject|participant|record|mrn)([\W_]?(id|no|number))?|u?subjid|pa?t?id"
 )
@@ -40,33 +44,51 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
     features: tuple[Feature, ...]
     if present.sum() < FEWEST_VALUES:
         return Input(column=name, kind="number", features=())
-    labelled = _fully_labelled(column)
+    labelled = column.fully_labelled
     if not categorical and column.is_yes_no and (not labelled or set(column.levels.keys) <= set(YES_NO)):
         values = column.yes_no[present]
         low, high = float(values.min()), float(values.max())
         features = (Feature(column=name, kind="level", level="yes"),) if low < high else ()
-        return Input(column=name, kind="yes_no", features=features + blank, low=low, high=high, missing=missing)
+        item = Input(column=name, kind="yes_no", features=features + blank, low=low, high=high, missing=missing)
+        return replace(item, codes=_codes(column, YES_NO))
     if categorical or column.words.any() or labelled:
         if not categorical:
             _refuse_false_categories(column)
-        levels, featured = _common_levels(column.take(present))
+        column = _with_case_if_it_matters(column.take(present), categorical)
+        levels, featured = _common_levels(column)
         features = tuple(Feature(column=name, kind="level", level=level) for level in featured)
-        return Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
+        item = Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
+        return replace(item, codes=_codes(column, levels), keep_case=column.keep_case)
     values = np.sort(column.as_finite_numbers()[present])
     if values[0] > 19e6 and values[-1] < 21e6 and (values % 100 <= 31).all() and (values % 10_000 <= 1231).all():
         raise _dates_fault(name)  # such as 20240131
     _refuse_serial_numbers(name, values)
-    _refuse_undeclared_code(column, values)
+    _refuse_undeclared_code(column)
     fill, low, high = _fill_and_range(values)
     features = (Feature(column=name, kind="number"),) if low < high else ()
     return Input(column=name, kind="number", features=features + blank, fill=fill, low=low, high=high, missing=missing)
 
 
-def _fully_labelled(column: Column) -> bool:
-    """Labels on every code make categories. Labels on the ends of a scale do not."""
-    if not column.labels:
-        return False
-    return all(level_key(code) in column.labels for code in column.series[~column.blank].unique().tolist())
+def _codes(column: Column, levels: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """The file's codes for these levels."""
+    keys = set(map(level_key, levels))
+    return tuple((code, label) for code, label in column.labels.items() if level_key(label) in keys)
+
+
+def _with_case_if_it_matters(column: Column, categorical: bool) -> Column:
+    if column.has_more_levels_than(10 * MAX_LEVELS):
+        return column
+    cased = column.with_case()
+    if len(cased.levels.keys) == len(column.levels.keys):
+        return column
+    if categorical:
+        return cased
+    if merged := cased.levels.labels if len(column.levels.keys) == 1 else column.genotypes:
+        raise StudyError(
+            f"Covariate {quote(column.name)} has {listing(merged)}, which differ only in case. "
+            "If they are different levels, add the column to `categorical`; if not, spell them alike."
+        )
+    return column
 
 
 def _common_levels(column: Column) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -104,11 +126,13 @@ def _refuse_false_categories(column: Column) -> None:
             sample.counts @ [bool(pattern.fullmatch(key[:60])) for key in sample.keys] > sample.counts.sum() / 2
         )
 
-    if column.series.dtype.kind in "Mm" or mostly(DATE):
-        raise _dates_fault(column.name)
     numbers = column.numbers[~np.isnan(column.numbers)]
+    if column.series.dtype.kind in "Mm" or (mostly(DATE) and len(numbers) < words.sum()):
+        raise _dates_fault(column.name)
     measured = len(numbers) >= words.sum() or len(np.unique(numbers)) >= 5
-    if measured or mostly(WRITTEN_NUMBER) or (len(sample.keys) > 15 and mostly(QUANTITY)):
+    units = [found["unit"] for key in sample.keys if (found := QUANTITY.fullmatch(key))]
+    quantities = mostly(QUANTITY) and len(units) > max(MOST_QUANTITIES, 3 * len(set(units)))
+    if measured or quantities or mostly(WRITTEN_NUMBER):
         raise StudyError(
             f"Covariate {quote(column.name)} looks numeric, but has {column.example(words)}. Write plain numbers, list "
             f"codes for unknown in `missing: {{{column.name}: [CODE]}}`, or add the column to `categorical`."
@@ -132,13 +156,13 @@ def _refuse_serial_numbers(name: str, ordered: Floats) -> None:
         )
 
 
-def _refuse_undeclared_code(column: Column, ordered: Floats) -> None:
+def _refuse_undeclared_code(column: Column) -> None:
     """One or two wild values are merely unfamiliar. More of one would pass for part of the range."""
-    wild = wild_value(ordered)
-    if wild is not None and all_nines(wild) and abs(wild) >= 99 and (rows := column.numbers == wild).sum() > 2:
+    code = likely_code(column)
+    if code is not None and ((rows := column.numbers == code).sum() > 2 or code in column.labelled_numbers):
         raise StudyError(
             f"Covariate {quote(column.name)} has {column.example(rows)}, which looks like a code for unknown. "
-            f"Add `missing: {{{column.name}: [{wild:.15g}]}}`."
+            f"Add `missing: {{{column.name}: [{code:.15g}]}}`, or add the column to `categorical`."
         )
 
 
@@ -191,18 +215,21 @@ def encode(encoding: Encoding, columns: Mapping[str, Column], count: int) -> tup
 
 def _encode_input(item: Input, column: Column, x: Floats) -> Bools:
     """Fill in one input's features, and say which patients' values are familiar."""
-    place = {level_key(level): index for index, level in enumerate(item.levels)}
+    key = partial(level_key, keep_case=item.keep_case)
+    place = {key(level): index for index, level in enumerate(item.levels)}
+    column = column if item.kind == "number" else as_in_study(column, item)
     if item.kind == "text":
-        values = column.levels.spread([place.get(key, -1) for key in column.levels.keys], -1)
+        levels = (column.with_case() if item.keep_case else column).levels
+        values = levels.spread([place.get(found, -1) for found in levels.keys], -1)
         known = values >= 0
     else:
         values = column.yes_no if item.kind == "yes_no" else column.as_numbers()
-        known = (values >= item.low) & (values <= item.high)
+        known = (values >= item.low) & (values <= item.high) & ~np.isin(column.numbers, labelled_unknown(column))
         values = np.where(np.isnan(values), item.fill, np.clip(values, item.low, item.high)) + 0.0
     for index, feature in enumerate(item.features):
         if feature.kind == "blank":
             x[:, index] = column.blank
             known |= column.blank
         else:
-            x[:, index] = values == place[level_key(feature.level)] if item.kind == "text" else values
+            x[:, index] = values == place[key(feature.level)] if item.kind == "text" else values
     return known

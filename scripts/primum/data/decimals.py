@@ -1,5 +1,6 @@
 """Decimal commas and thousands separators, rewritten as plain numbers."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -23,12 +24,13 @@ def with_plain_numbers(table: pa.Table, decimal: str | None, separator: str, ver
     """The table with its numbers as `1234.5`. One mark serves the whole file; `verbatim` columns stay as they are."""
     untouched = set(map(name_key, verbatim))
     places = [index for index, name in enumerate(table.column_names) if name_key(name) not in untouched]
-    written = [index for index in places if _has(table[index], f"[,{GROUPING}]")]
-    if not written and separator != ";" and decimal != ",":
+    written = [index for index in places if _has(table[index], rf",\d|\d[{GROUPING}]\d")]
+    if not written and separator == "," and decimal != ",":
         return table
-    if decimal is None:
-        evidence = [(table.column_names[i], table[i] if i in written else table[i][:ROWS_OF_EVIDENCE]) for i in places]
-        decimal = _decimal_mark(evidence, separator)
+    whole = written or decimal == ","  # else no cell will change, and the opening rows are proof enough
+    evidence = [_evidence(table.column_names[i], table[i] if whole else table[i][:ROWS_OF_EVIDENCE]) for i in places]
+    decimal = decimal or _decimal_mark(evidence, separator)
+    _refuse_other_mark(evidence, decimal)
     for index in places if decimal == "," else written:
         cells = table[index]
         plain = pc.replace_substring_regex(cells, f"[{OTHER_MARK[decimal]}{GROUPING}]", "")
@@ -48,26 +50,40 @@ def _joined(cells: pa.Array) -> pa.Array:
     return pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "")
 
 
-def _decimal_mark(columns: Sequence[tuple[str, pa.ChunkedArray]], separator: str) -> str:
-    """The mark that the cells prove: `0,5` and `12,50` prove a comma, and `1,234` proves nothing."""
-    examples: dict[str, str] = {}
-    for name, cells in columns:
-        point, comma = (pc.match_substring_regex(cells, _pattern(mark)) for mark in ".,")
-        either = pc.and_(point, comma)
-        kinds = {
-            ".": pc.and_not(point, comma),
-            ",": pc.and_not(comma, point),
-            "unclear ,": pc.and_(either, pc.match_substring(cells, ",")),
-            "unclear .": pc.and_(either, pc.match_substring(cells, ".")),
-        }
-        for kind, rows in kinds.items():
-            if kind not in examples and len(found := cells.filter(rows)):
-                examples[kind] = f"{quote(found[0].as_py())} in column {quote(name)}"
+def _evidence(name: str, cells: pa.ChunkedArray) -> dict[str, str]:
+    """An example of each way in which a column uses marks: `12,50` proves a comma, and `1,234` is unclear."""
+    point, comma = (pc.match_substring_regex(cells, _pattern(mark)) for mark in ".,")
+    either = pc.and_(point, comma)
+    kinds = {
+        ".": pc.and_not(point, comma),
+        ",": pc.and_not(comma, point),
+        "unclear ,": pc.and_(either, pc.match_substring(cells, ",")),
+        "unclear .": pc.and_(either, pc.match_substring(cells, ".")),
+    }
+    found = {kind: cells.filter(rows) for kind, rows in kinds.items()}
+    return {kind: f"{quote(some[0].as_py())} in column {quote(name)}" for kind, some in found.items() if len(some)}
+
+
+def _refuse_other_mark(evidence: Sequence[dict[str, str]], decimal: str) -> None:
+    """With decimal commas, `1.253` is a thousand and more only if `1.25` does not show otherwise."""
+    other, in_file = OTHER_MARK[decimal], ChainMap(*evidence)
+    for in_column in evidence:
+        witness = in_column if decimal in in_file else in_file
+        if other in witness and (unclear := in_column.get(f"unclear {other}")):
+            raise StudyError(
+                f"With {quote(decimal)} as the decimal mark, {unclear} would be in the thousands, but the file also "
+                f"has {witness[other]}. Write all numbers with one mark, and give it as `decimal`."
+            )
+
+
+def _decimal_mark(evidence: Sequence[dict[str, str]], separator: str) -> str:
+    """The mark that the cells prove. Only in a file that commas separate is a point taken on trust."""
+    examples = ChainMap(*evidence)
     settle = 'Set `decimal: ","` or `decimal: "."`.'
     if "." in examples and "," in examples and separator != ",":
         raise StudyError(f"The file has decimal points ({examples['.']}) and commas ({examples[',']}). {settle}")
     if proven := [mark for mark in ".," if mark in examples]:
         return proven[0]
-    if unclear := examples.get("unclear ,") or (separator == ";" and examples.get("unclear .")):
+    if unclear := examples.get("unclear ,") or (separator != "," and examples.get("unclear .")):
         raise StudyError(f"The mark in {unclear} could stand for decimals or for thousands. {settle}")
     return "."

@@ -7,16 +7,19 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from primum.data.columns import BLANK_WORDS
 from primum.data.decimals import with_plain_numbers
 from primum.data.layout import ROWS_SEARCHED, Header, Rows, likely_headers, map_columns, patient_rows, places_of
 from primum.study.errors import StudyError
 from primum.study.files import as_utf8, read_bytes, unpack
 from primum.study.sizes import MAX_TEXT_BYTES, refuse_oversize
 from primum.study.study_file import ReadOptions
+from primum.study.wording import fold
 
 SEPARATORS = {",": ",", ";": ";", "tab": "\t", "|": "|", "space": " "}
 SAMPLE_CHARACTERS = 1_000_000
@@ -51,7 +54,7 @@ def read_delimited(
     if not "".join([*first[width:], *header.names[len(first) :]]).strip():
         width = len(first)
     batches = _batches(body, separator, width, quoted=quoted, skipped=header.row + 1)
-    table = patient_rows(batches, header.names, places_of(header.names, wanted))
+    table = patient_rows(batches, header.names, places_of(header.names, wanted), verbatim)
     if f'{separator} "' in sample:  # the parser takes a quote after a space for part of the value
         table = map_columns(table, lambda cells: pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
     if separator != "," or options.decimal or quoted:
@@ -117,7 +120,7 @@ def _batches(body: memoryview, separator: str, width: int, *, quoted: bool, skip
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
-            if quoted:
+            if quoted and separator != " ":
                 _refuse_swallowed_rows(batch, separator)
             yield batch
     except pa.ArrowInvalid:  # its own message would show a patient's row
@@ -131,8 +134,22 @@ def _batches(body: memoryview, separator: str, width: int, *, quoted: bool, skip
 
 
 def _refuse_swallowed_rows(batch: pa.RecordBatch, separator: str) -> None:
-    """A quote that is left open makes one cell of the rows after it."""
+    """A quote that is left open makes one cell of the rows after it. The lines of a note are not shaped like rows."""
     for index, cells in enumerate(batch.columns):
-        for text in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
-            if separator != " " and text.partition("\n")[2].count(separator) >= max(batch.num_columns - 1, 1):
+        for place in np.flatnonzero(pc.match_substring(cells, "\n")).tolist():
+            lines = [line.split(separator) for line in cells[place].as_py().splitlines()[1:]]
+            # The last swallowed row may end at a second stray quote in the same column.
+            rows = [line for line in lines if len(line) > 1 and len(line) in (batch.num_columns, index + 1)]
+            host = [column[place].as_py() for column in batch.columns] if rows else []
+            if any(_shaped_alike(host, line, index) for line in rows):
                 raise StudyError(f"A cell in column {index + 1} holds whole rows. Close its quotation mark.")
+
+
+def _shaped_alike(row: Sequence[str], line: Sequence[str], skipped: int) -> bool:
+    """Whether a line has digits where a row has them, and no space after a separator where the row has none."""
+    pairs = [(a, b) for index, (a, b) in enumerate(zip(row, line, strict=False)) if index != skipped]
+    known = [(a, b) for a, b in pairs if fold(a) not in BLANK_WORDS and fold(b) not in BLANK_WORDS]
+    same_digits = all(bool(re.search(r"\d", a)) == bool(re.search(r"\d", b)) for a, b in known)
+    spaced = [cell.startswith(" ") for cell in line[1:]]
+    prose = all(spaced) and not any(cell.startswith(" ") for cell in row)
+    return same_digits and not prose

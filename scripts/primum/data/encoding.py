@@ -26,6 +26,8 @@ class Input:
     high: float = 1.0
     levels: tuple[str, ...] = ()  # the familiar ones, commonest first
     missing: tuple[str, ...] = ()  # codes that mean blank
+    codes: tuple[tuple[str, str], ...] = ()  # each code and its label, where the study's file had labels
+    keep_case: bool = False  # whether levels differ by their case alone
 
     @property
     def contrasts(self) -> tuple[Feature, ...]:

@@ -23,6 +23,11 @@ OPTIONS_TAKEN = {
     PARQUET: (),
     tuple(PACKAGE_READERS): ("encoding",),
 }
+SUFFIXES = [suffix for suffixes in OPTIONS_TAKEN for suffix in suffixes]
+
+
+def options_taken(path: Path) -> tuple[str, ...]:
+    return next((keys for suffixes, keys in OPTIONS_TAKEN.items() if path.suffix.lower() in suffixes), ())
 
 
 def read_table(
@@ -52,12 +57,10 @@ def read_table(
 def _refuse_unreadable(path: Path, options: ReadOptions) -> None:
     if not os.path.isfile(path):
         raise StudyError("This is a folder, not a file." if os.path.isdir(path) else "There is no such file.")
-    taken = next((keys for suffixes, keys in OPTIONS_TAKEN.items() if path.suffix.lower() in suffixes), None)
-    if taken is None:
-        known = " ".join(suffix for suffixes in OPTIONS_TAKEN for suffix in suffixes)
-        raise StudyError(f"The name does not end in a known format. Save the table as one of: {known}")
+    if path.suffix.lower() not in SUFFIXES:
+        raise StudyError(f"The name does not end in a known format. Save the table as one of: {' '.join(SUFFIXES)}")
     for key, value in vars(options).items():
-        if value is not None and key not in taken:
+        if value is not None and key not in options_taken(path):
             raise StudyError(f"`{key}` does nothing for a {path.suffix} file. Remove it.")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from primum.data.columns import VALUE_LABELS, level_key
+from primum.data.columns import TITLES, VALUE_LABELS, level_key
 from primum.data.layout import places_of
 from primum.study.files import refuse_overgrowth
 from primum.study.sizes import MAX_ROWS, refuse_oversize
@@ -53,6 +53,9 @@ def read_package_file(
     chosen = [names[place] for place in places_of(names, wanted)]
     refuse_overgrowth(path, 8 * (about.number_rows or 0) * len(chosen))
     frame = read(str(path), usecols=chosen or names[:1], row_limit=MAX_ROWS + 1, encoding=options.encoding)[0]
+    frame = frame.astype({name: "float32" for name in chosen if about.readstat_variable_types[name] == "float"})
+    titles = about.column_names_to_labels
+    frame.attrs[TITLES] = {name: tidy(titles[name]) for name in chosen if titles.get(name)}
     labels = about.variable_value_labels | _catalog_labels(path, about, options)
     frame.attrs[VALUE_LABELS] = {
         name: {level_key(code): tidy(label) for code, label in labels[name].items() if tidy(label)}

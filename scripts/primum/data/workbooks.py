@@ -2,9 +2,11 @@
 
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,6 +23,7 @@ from primum.study.wording import fold, listing, quote
 LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 ROWS_AT_ONCE = 10_000
 TRUE_NUMBER = "\ue000"  # marks a numeric cell, whose point is a decimal point whatever the text cells use
+Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last cells, as row and column
 
 
 def read_workbook(
@@ -34,7 +37,8 @@ def read_workbook(
         chosen = [name for name in names if options.sheet is None or fold(name) == fold(options.sheet)]
         if options.sheet is not None and not chosen:
             raise StudyError(f"There is no `sheet` {quote(options.sheet)}. The workbook has {listing(names)}.")
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
+        merges = path.suffix.lower() != ".ods"  # the library cannot tell which of its cells are merged
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen}
     count = options.header_row or ROWS_SEARCHED
     openings = {name: [list(map(_text, row)) for row in islice(_rows(sheet), count)] for name, sheet in sheets.items()}
     headers = likely_headers(openings, wanted, options.header_row)
@@ -50,15 +54,32 @@ def read_workbook(
     if len(rivals) > 1:
         raise StudyError(f"The sheets {listing(rivals)} could each be the table. Name one as `sheet`.")
     refuse_oversize(columns=len(header.names))
-    rows = islice(_rows(sheets[header.source]), header.row + 1, None)
+    sheet = sheets[header.source]
+    rows = _filled_down(sheet, header.row + 1, sheet.merged_cell_ranges if merges else [])
     batches = map(_batch, iter(lambda: list(islice(rows, ROWS_AT_ONCE)), []))
-    table = patient_rows(batches, header.names, places_of(header.names, wanted))
+    table = patient_rows(batches, header.names, places_of(header.names, wanted), verbatim)
     table = with_plain_numbers(table, options.decimal, "", verbatim)
     return map_columns(table, lambda cells: pc.utf8_ltrim(cells, TRUE_NUMBER)), header.names
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
+def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     return iter(()) if sheet.start is None else iter(sheet.iter_rows())
+
+
+def _filled_down(sheet: CalamineSheet, start: int, merged: Sequence[Range]) -> Iterator[Sequence[object]]:
+    """The rows from `start` on. A cell that is merged down a column holds its value for every row that it spans."""
+    left = sheet.start[1] if sheet.start else 0
+    below: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for (top, column), (bottom, _) in merged:
+        if top >= start and 0 <= column - left < sheet.width:
+            below[top].append((column - left, bottom))
+    spanning: dict[int, tuple[object, int]] = {}
+    for number, cells in enumerate(islice(_rows(sheet), start, None), start):
+        spanning |= {place: (cells[place], bottom) for place, bottom in below.get(number, ())}
+        for place, (value, bottom) in spanning.items():
+            if number <= bottom:
+                cells[place] = value
+        yield cells
 
 
 def _batch(rows: Sequence[Sequence[object]]) -> pa.RecordBatch:

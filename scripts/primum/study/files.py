@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import json
-import math
 import os
 import secrets
 import zlib
@@ -57,9 +56,12 @@ def as_utf8(raw: bytes, encoding: str | None = None) -> bytes:
     from charset_normalizer import from_bytes
 
     if encoding is None:
-        readings = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        readings = from_bytes(raw, cp_isolation=ENCODINGS, preemptive_behaviour=False)
         if not readings:
-            raise StudyError("The file is not text in UTF-8, UTF-16 or Windows-1252. For a table, set `encoding`.")
+            raise StudyError(
+                "The file does not read as UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 or, for a table, set "
+                "`encoding`, such as cp1250 (Central European), cp1251 (Cyrillic), cp1252 (Western) or shift_jis."
+            )
         # Valid UTF-8 is taken as such, however odd its symbols look.
         encoding = min((reading.encoding for reading in readings), key=ENCODINGS.index)
     try:

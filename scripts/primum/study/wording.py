@@ -19,9 +19,10 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(INVISIBLE).split())
 
 
-def fold(text: object) -> str:
+def fold(text: object, *, keep_case: bool = False) -> str:
     """What two spellings of one name or level have in common."""
-    return tidy(unicodedata.normalize("NFKC", str(text))).translate(TYPESET).casefold()
+    plain = tidy(unicodedata.normalize("NFKC", str(text))).translate(TYPESET)
+    return plain if keep_case else plain.casefold()
 
 
 def name_key(name: object) -> str:

@@ -1,0 +1,48 @@
+"""A study's own tables: reading them, and deciding for all their rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from primum.data.arrays import Ints
+from primum.data.joins import joined_columns
+from primum.data.patients import identifiers
+from primum.data.sources import other_tables
+from primum.data.tables import options_taken, read_table
+from primum.study.errors import StudyError
+from primum.study.roles import columns_of
+from primum.study.study_file import StudyFile
+
+
+def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The main table with the study's columns and those in `also`, and the endpoints' tables by their `data`."""
+    study = study_file.study
+    wanted = list(dict.fromkeys([*columns_of(study), *also]))
+    ids = [study.id] if study.id else []
+    frame = read_table(study_file.data, wanted, study_file.options, verbatim=[*ids, *filter(None, [study.cluster])])
+    tables = {}
+    for name, path in other_tables(study_file).items():
+        wanted = [column for endpoint in study.endpoints if endpoint.data == name for column in joined_columns(endpoint)]
+        # Files of one study are written alike, but each has its own layout.
+        own = set(vars(study_file.options)) - set(options_taken(path)) | {"header_row", "sheet"}
+        options = replace(study_file.options, **dict.fromkeys(own))
+        tables[name] = read_table(path, [*ids, *wanted], options, verbatim=ids)
+    return frame, tables
+
+
+def study_decisions(
+    predict: Callable[[pd.DataFrame], pd.DataFrame], frame: pd.DataFrame, used: Ints, id_column: str | None
+) -> pd.DataFrame:
+    """A policy's decisions for every row of the study's own table, of which `used` are the cohort's.
+
+    The other rows were never checked. If the policy cannot read them, as with a word for a number, they are
+    unsupported.
+    """
+    try:
+        return predict(frame)
+    except StudyError:
+        decided = predict(frame.iloc[used])
+    nothing = {"recommend": 0, "recommend_1": 0, "probability": 0.0, "supported": False}
+    columns = {name: decided[name].reindex(frame.index, fill_value=nothing.get(name)) for name in decided}
+    return pd.DataFrame(columns | identifiers(frame, id_column))
