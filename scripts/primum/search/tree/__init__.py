@@ -1,1 +1,5 @@
-"""Small decision trees, for any number of decisions."""
+"""The search for `rule: tree`."""
+
+from primum.search.tree.shaping import search_path
+
+__all__ = ["search_path"]
