@@ -1,11 +1,88 @@
-"""What the models of one study share."""
+"""The terms that models are built from. They come from covariates alone, so folds and endpoints can share them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from primum.data.arrays import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from primum.data.arrays import Floats, Ints
+from primum.estimate.folds import subsample
+
+FARTHEST = 5.0  # standard deviations; a value further out must not steer a linear model
+BINS = 64
+HALF_WAVES = np.array([2, 1, 3, 4])  # of each curve, over a covariate's quantiles
+QUANTILE_ROWS = 10_000
+BLOCK = 20_000  # patients whose terms are held at once
+
+
+class ModelTerm(NamedTuple):
+    kind: Literal["constant", "linear", "curve", "product"]
+    feature: int = 0
+    other: int = 0  # a product's second feature, or which curve
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return (self.feature, self.other)[: {"constant": 0, "product": 2}.get(self.kind, 1)]
 
 
 @dataclass(frozen=True)
 class Covariates:
     x: Floats  # patients by features
     seed: int
+
+    @cached_property
+    def standardised(self) -> NDArray[np.float32]:
+        """Features by patients."""
+        z = np.empty(self.x.shape[::-1], dtype=np.float32)
+        for feature, values in enumerate(self.x.T):
+            column = np.ascontiguousarray(values)
+            z[feature] = (column - column.mean()) / column.std() if np.ptp(column) else 0
+        return np.clip(z, -FARTHEST, FARTHEST, out=z)
+
+    @cached_property
+    def bins(self) -> NDArray[np.uint8]:
+        """Features by patients: the quantile that each value falls in. Tied values share one."""
+        sample = subsample(np.arange(len(self.x)), QUANTILE_ROWS, self.seed)
+        bins = np.empty(self.standardised.shape, dtype=np.uint8)
+        for feature, z in enumerate(self.standardised):
+            edges = np.sort(z[sample])[np.arange(1, BINS) * len(sample) // BINS]
+            bins[feature] = np.searchsorted(np.unique(edges), z, side="right")
+        return bins
+
+    @cached_property
+    def curves(self) -> Floats:
+        """Features by curves by bins: cosines of the quantile, orthonormal to each other and to a straight line.
+
+        A feature with few values has fewer curves, and the rest are zero.
+        """
+        curves = np.zeros((len(self.bins), len(HALF_WAVES), BINS))
+        for curve, bins, z in zip(curves, self.bins, self.standardised, strict=True):
+            counts = np.bincount(bins)
+            filled = np.flatnonzero(counts)
+            share = counts[filled] / len(bins)
+            line = np.bincount(bins, z)[filled] / counts[filled]
+            waves = np.cos(np.pi * np.outer(HALF_WAVES, np.cumsum(share) - share / 2))
+            basis = np.linalg.qr((np.vstack([np.ones(len(filled)), line, waves]) * np.sqrt(share)).T).Q.T[2:]
+            curve[: len(basis), filled] = basis / np.sqrt(share)
+        return curves
+
+    def design(self, terms: Sequence[ModelTerm], rows: Ints) -> Floats:
+        """Terms by these patients."""
+        z = self.standardised
+        design = np.ones((len(terms), len(rows)))
+        for values, (kind, feature, other) in zip(design, terms, strict=True):
+            if kind == "linear":
+                values[:] = z[feature].take(rows)
+            elif kind == "curve":
+                values[:] = self.curves[feature, other].take(self.bins[feature].take(rows))
+            elif kind == "product":
+                values[:] = z[feature].take(rows) * z[other].take(rows)
+        return design
+
+    def combine(self, terms: Sequence[ModelTerm], slopes: Floats) -> Floats:
+        """slopes @ design for all patients, without holding all their terms."""
+        blocks = np.split(np.arange(len(self.x)), range(BLOCK, len(self.x), BLOCK))
+        return np.concatenate([slopes @ self.design(terms, block) for block in blocks], axis=-1)

@@ -1,30 +1,42 @@
 """What each member of an ensemble is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from primum.data.arrays import Floats, Ints
 from primum.data.sampling import Sampling
-from primum.estimate.folds import assign_folds
+from primum.estimate.folds import assign_folds, subsample
+from primum.estimate.learners.covariates import Covariates
 
-WILDEST = 5.0  # standard deviations; a wilder covariate value must not steer a linear model
+Member = Callable[[Ints], Floats]  # a fitted model: from patients to its predictions, arms by those patients
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Problem:
     """`y`, `arm` and `sampling` describe the training `rows` alone, so no member can see another outcome."""
 
-    x: Floats
-    rows: Ints
+    covariates: Covariates
+    rows: Ints  # in order of arm
     y: Floats  # 0/1, or standardised
     arm: Ints  # all zero where there is one arm
-    arms: int
+    alike: Floats  # arms by arms: see `priors.alike`
     binary: bool
     sampling: Sampling
     seed: int
+    exposure: Floats | None = None  # for a hazard, where a patient may have several rows: E[y] = exposure · rate
+
+    @property
+    def arms(self) -> int:
+        return len(self.alike)
+
+    @cached_property
+    def by_arm(self) -> list[slice]:
+        """Where each arm stands in `rows`."""
+        ends = np.searchsorted(self.arm, np.arange(self.arms + 1))
+        return [slice(*pair) for pair in zip(ends, ends[1:], strict=False)]
 
     @cached_property
     def halves(self) -> tuple[Ints, Ints]:
@@ -33,26 +45,29 @@ class Problem:
         half = assign_folds(strata, self.sampling.cluster, 2, self.seed)
         return np.flatnonzero(half == 0), np.flatnonzero(half == 1)
 
-    @cached_property
-    def standardised(self) -> Floats:
-        known = self.x[self.rows]
-        spread = known.std(axis=0)
-        z = (self.x - known.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
-        return np.asarray(np.clip(z, -WILDEST, WILDEST, out=z))
+    @property
+    def divisible(self) -> bool:
+        return min(map(len, self.halves)) >= 2
 
-    def observed(self, predictions: Floats) -> Floats:
-        """The predictions for the training rows under the arm that each was in."""
-        return predictions[self.rows, self.arm]
+    def sample(self, most: int) -> tuple["Problem", Ints]:
+        """The problem on at most this many of its rows, and their positions."""
+        kept = subsample(np.arange(len(self.rows)), most, self.seed)
+        rows, y, arm, sampling = self.rows[kept], self.y[kept], self.arm[kept], self.sampling.take(kept)
+        exposure = None if self.exposure is None else self.exposure[kept]
+        return replace(self, rows=rows, y=y, arm=arm, sampling=sampling, exposure=exposure), kept
 
-    def cross_predict(self, models: Sequence[Callable[[Ints, int], Floats]]) -> Floats:
+    def arm_means(self) -> Floats:
+        """Each arm's mean, drawn towards the common one by a single patient so that an empty arm has one."""
+        weight = self.sampling.weight
+        totals = np.bincount(self.arm, weight * self.y, self.arms) + self.sampling.mass @ self.y
+        return np.asarray(totals / (np.bincount(self.arm, weight, self.arms) + 1))
+
+    def cross_predict(self, models: Sequence[Callable[[Ints, int], Floats]], rows: Ints) -> Floats:
         """Given a model(rows, arm) fitted on each half: the other half's for a training row, else their mean."""
-        outside = np.ones(len(self.x), dtype=bool)
-        outside[self.rows] = False
-        new = np.flatnonzero(outside)
-        predictions = np.zeros((len(self.x), self.arms))
-        for model, unseen in zip(models, reversed(self.halves), strict=True):
-            rows = np.concatenate([self.rows[unseen], new])
-            for arm in range(self.arms):
-                predictions[rows, arm] += model(rows, arm)
-        predictions[new] /= 2
-        return predictions
+        total, count = np.zeros((self.arms, len(rows))), np.zeros(len(rows))
+        for model, half in zip(models, self.halves, strict=True):
+            unseen = ~np.isin(rows, self.rows[half])
+            if unseen.any():
+                total[:, unseen] += [model(rows[unseen], arm) for arm in range(self.arms)]
+            count += unseen
+        return total / count

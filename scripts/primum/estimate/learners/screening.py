@@ -1,0 +1,84 @@
+"""Which terms could explain what a model has left over: score tests, without fitting any of them.
+
+For a term t, arm a has the score u_a = Σ t·residual with variance v_a = Σ t²·variance. The evidence is the larger
+of (Σ u_a)² / Σ v_a, for a slope that the arms share, and Σ u_a² / v_a less 2 for each further arm.
+"""
+
+from collections.abc import Sequence
+from math import comb
+
+import numpy as np
+
+from primum.data.arrays import Floats, Ints
+from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm
+
+MOST_PAIRED = 256  # features whose products are tried
+
+
+def candidate_counts(covariates: Covariates) -> dict[str, int]:
+    """How many terms of each kind there are to choose from."""
+    features = covariates.x.shape[1]
+    paired = min(features, MOST_PAIRED)
+    return {"constant": 1, "linear": features, "curve": features * len(HALF_WAVES), "product": comb(paired + 1, 2)}
+
+
+def evidence(moments: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """A chi-square for each term, from each arm's scores and their variances."""
+    score, variance = np.array(moments, dtype=float).swapaxes(0, 1)
+    variance += 1e-9
+    shared = score.sum(axis=0) ** 2 / variance.sum(axis=0)
+    return np.asarray(np.maximum(shared, (score**2 / variance).sum(axis=0) - 2 * (len(score) - 1)))
+
+
+def strongest(values: Floats, most: int, above: float = -np.inf) -> Ints:
+    """The positions of the largest values, largest first."""
+    passed = np.flatnonzero(values > above)
+    return passed[np.argsort(-values[passed], kind="stable")[:most]]
+
+
+class Screen:
+    """Tests on fixed rows, which `by_arm` divides among the arms."""
+
+    def __init__(self, covariates: Covariates, rows: Ints, by_arm: Sequence[slice]) -> None:
+        self.covariates, self.rows, self.by_arm = covariates, rows, by_arm
+        self.z = covariates.standardised.take(rows, axis=1)
+
+    def linear(self, residual: Floats, variance: Floats) -> Floats:
+        """By feature."""
+        return evidence([(self.z[:, a] @ residual[a], self.z[:, a] ** 2 @ variance[a]) for a in self.by_arm])
+
+    def curves(self, residual: Floats, variance: Floats) -> Floats:
+        """Features by curves."""
+        curves, bins = self.covariates.curves, self.covariates.bins.take(self.rows, axis=1)
+
+        def total(table: Floats, values: Floats, arm: slice) -> Floats:
+            binned = [np.bincount(feature[arm], values[arm], BINS) for feature in bins]
+            return np.asarray(np.einsum("fcb,fb->fc", table, binned))
+
+        return evidence([(total(curves, residual, a), total(curves**2, variance, a)) for a in self.by_arm])
+
+    def products(self, residual: Floats, variance: Floats, features: Ints) -> Floats:
+        """Features by features, squares included, and zero below the diagonal."""
+        z = self.z[features]
+
+        def total(factor: Floats, values: Floats) -> Floats:
+            return np.asarray((factor * values.astype(z.dtype)) @ factor.T)
+
+        moments = [(total(z[:, a], residual[a]), total(z[:, a] ** 2, variance[a])) for a in self.by_arm]
+        return np.triu(evidence(moments))
+
+    def search(self, residual: Floats, variance: Floats, most: int) -> dict[ModelTerm, float]:
+        """The terms that beat the best of their kind among m idle ones, about 2 log m, and by how much."""
+        linear = self.linear(residual, variance)
+        paired = np.sort(strongest(linear, MOST_PAIRED))
+        curves, products = self.curves(residual, variance), self.products(residual, variance, paired)
+        counts, found = candidate_counts(self.covariates), {}
+        for kind, table, features, others in (
+            ("linear", linear[:, None], range(len(linear)), [0]),
+            ("curve", curves, range(len(linear)), range(curves.shape[1])),
+            ("product", products, paired, paired),
+        ):
+            margin = table - 2 * np.log(max(counts[kind], 20))
+            for i, j in zip(*np.unravel_index(strongest(margin.ravel(), most, above=0), table.shape), strict=True):
+                found[ModelTerm(kind, int(features[i]), int(others[j]))] = float(margin[i, j])
+        return dict(sorted(found.items(), key=lambda item: -item[1])[:most])
