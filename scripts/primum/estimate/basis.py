@@ -17,6 +17,7 @@ from primum.study.syntax import default_terms, known_columns, parse_terms
 FEWEST_DIFFERENT = 5  # patients; an effect that rests on fewer has no honest standard error
 ALIASED = 1e-10  # the share of a term's variance that the earlier terms must leave unexplained
 KNOTS = np.arange(1, 12) / 12  # quantiles
+NEGLIGIBLE = 0.004  # of the variance: a bend that explains less is not worth printing
 
 
 @dataclass(frozen=True)
@@ -135,21 +136,28 @@ def curve_of(line: Term, x: Floats) -> Curve:
     return Curve(line, kinks, steps)
 
 
-def forward_selection(z: Floats, targets: Floats, unexplained: float) -> list[int]:
-    """Add the column of `z` that explains most of `targets`, until all others together would add only this share.
+def fewest_terms(lines: Sequence[Term], bends: Sequence[Term], history: History, targets: Floats) -> tuple[Term, ...]:
+    """Those that describe `targets` (patients by any number), with a bend only for what no straight line explains."""
+    everyone, terms = np.ones(len(history), dtype=bool), (*lines, *bends)
+    z, targets = standardise(terms, history, everyone).z[:, 1:], targets - targets.mean(axis=0)
+    both = np.hstack([z[:, len(lines) :], targets])
+    both -= z[:, : len(lines)] @ np.linalg.lstsq(z[:, : len(lines)], both, rcond=None)[0]
+    negligible = NEGLIGIBLE * np.sum(targets**2)
+    bent = forward_selection(both[:, : len(bends)], both[:, len(bends) :], negligible)
+    offered = [*range(len(lines)), *(len(lines) + index for index in bent)]
+    return tuple(terms[offered[index]] for index in sorted(forward_selection(z[:, offered], targets, negligible / 4)))
 
-    Both are patients by columns, and centred.
-    """
-    gram, moments = z.T @ z, z.T @ targets
-    possible = np.sum(moments * np.linalg.lstsq(gram, moments, rcond=ALIASED)[0])
-    floor, chosen, left = 1e-8 * len(z), [], possible
-    while left > unexplained * possible and gram.diagonal().max() > floor:
-        gains = np.sum(moments**2, axis=1) / np.where(gram.diagonal() > floor, gram.diagonal(), np.inf)
+
+def forward_selection(z: Floats, targets: Floats, negligible: float) -> list[int]:
+    """Add the column that explains most of what is left, while that is more than negligible and more than chance."""
+    chosen: list[int] = []
+    while len(chosen) < z.shape[1]:
+        sizes = np.sum(z**2, axis=0)
+        gains = np.sum((targets.T @ z) ** 2, axis=0) / np.where(sizes > 1e-8 * len(z), sizes, np.inf)
         best = int(np.argmax(gains))
-        if gains[best] == 0:
+        if gains[best] <= max(negligible, 2 * np.log(z.shape[1]) * np.sum(targets**2) / len(z)):
             break
-        slopes = gram[best] / gram[best, best]
-        gram, moments = gram - np.outer(slopes, gram[best]), moments - np.outer(slopes, moments[best])
         chosen.append(best)
-        left -= gains[best]
+        unit = z[:, best] / np.sqrt(sizes[best])
+        z, targets = z - np.outer(unit, unit @ z), targets - np.outer(unit, unit @ targets)
     return chosen

@@ -36,7 +36,7 @@ def fit_effects(
     sampling, means = cohort.sampling.only(train), list[Floats]()
     luck = np.zeros(len(y))
     for index, stage in reversed(list(enumerate(stages))):
-        offset = 0.0 if expected is None else expected[index]
+        offset = 0.0 if expected is None else np.nan_to_num(expected[index])  # blank where no one needs it
         mean = offset + predict_mean(covariates[index], y - offset, train, cohort.sampling, learners, study.seed)
         terms = stage_terms(cohort, study, index)
         equation = Equation(stage, standardise(terms.terms, stage.history, stage.due).z, sampling)

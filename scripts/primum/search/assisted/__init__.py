@@ -1,1 +1,5 @@
-"""Assisted policy search (Lu and Murphy), for several decisions."""
+"""Assisted policy search (Lu and Murphy): a linear rule for each of several decisions."""
+
+from primum.search.assisted.solve import search_path
+
+__all__ = ["search_path"]

@@ -1,0 +1,127 @@
+"""Assisted policy search, from the safest rules to the boldest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from primum.data.arrays import Floats
+from primum.estimate.basis import fewest_terms
+from primum.policies.rule import best_arm, one_hot
+from primum.search.assisted.comparators import direct_search, marginal_structural_search
+from primum.search.assisted.linear import LinearRules
+from primum.search.assisted.objective import Objective, Slopes
+from primum.search.assisted.relaxed import Relaxed
+from primum.search.path import Path, Rules
+from primum.search.prices import plan_for, worth_at
+from primum.search.training import Training
+from primum.study.settings import Study
+
+# A policy's load is how far its worst predicted bound lies past its limit, in units of that limit.
+LEVELS = np.concatenate([np.arange(-9, -4) / 10, np.arange(-36, 41) / 80, [0.6, 0.7, 0.85, 1, 1.5, 2, 3, 1000]])
+SEARCHED_LOADS = (0.3, 0.0, -0.15, -0.35, -0.6)
+MOST_HALVINGS = 14
+BATCH = 16  # policies at a time
+
+
+def search_path(training: Training, study: Study) -> Path:
+    """The best rules at each level of load; with no limit, the best rules."""
+    prices = [np.zeros(len(training.limits))]
+    for load in SEARCHED_LOADS if len(training.limits) else ():
+        found = plan_for(training, load).prices
+        prices += [] if any(np.allclose(found, known, rtol=0.005, atol=0) for known in prices) else [found]
+    effects = worth_at(training.effects, np.array(prices))
+    rules = linear_rules(training, effects, bends=study.search != "msm")
+    relaxed = Relaxed(rules, training.seed)
+    solutions = [search(Objective(training, rules, at), relaxed, study.search) for at in zip(*effects, strict=True)]
+    never = [-np.abs(slopes).max() * np.eye(slopes.shape[1])[[0] * len(slopes)] - 0.0 for slopes in solutions[-1][0]]
+    on_path, off_path = (Route(rules, [never, *by_price[::-1]]) for by_price in zip(*solutions, strict=True))
+    positions, levels = line_up(training, on_path) if len(training.limits) else (np.ones(1), np.zeros(1))
+    knots = tuple(on_path.rounded(position) for position in positions)
+    same = all(on is off for on, off in solutions)
+    others = knots if same else tuple((on[0], *off_path.rounded(at)[1:]) for on, at in zip(knots, positions, strict=True))
+    return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=others)
+
+
+def linear_rules(training: Training, effects: Sequence[Floats], *, bends: bool) -> list[LinearRules]:
+    """For each stage, the few terms that describe what its arms are worth, at every price."""
+    found, later = list[LinearRules](), None
+    for k, stage in reversed(list(enumerate(training.stages))):
+        worth = effects[k] if later is None else effects[k] + training.scorer.continuations[k].expect(later)
+        later, choosing, terms = best_arm(worth, stage.open)[1], stage.open.sum(axis=0) > 1, training.terms[k]
+        if not choosing.any():
+            found.insert(0, LinearRules(stage, ()))
+            continue
+        is_open = (stage.open & (np.arange(stage.arms)[:, None] != stage.reference))[:, choosing]
+        targets = stage.contrasts(worth)[..., choosing] * is_open
+        targets -= is_open * (targets.sum(axis=-1) / np.maximum(is_open.sum(axis=-1), 1))[..., None]
+        targets /= np.linalg.norm(targets, axis=(1, 2), keepdims=True) + 1e-300
+        history, columns = stage.history.take(choosing), targets.reshape(-1, choosing.sum()).T
+        found.insert(0, LinearRules(stage, fewest_terms(terms.terms, terms.bends if bends else (), history, columns)))
+    return found
+
+
+def search(objective: Objective, relaxed: Relaxed, method: str) -> tuple[Slopes, Slopes]:
+    """The rules for patients who follow them, and for those who did not."""
+    for_all = relaxed.backwards(objective)
+    if method == "relaxed":
+        found = relaxed.search(objective, for_all)
+    else:
+        found = direct_search(objective) if method == "direct" else marginal_structural_search(objective)
+    best = max(found, key=lambda slopes: float(objective.value(slopes)))
+    off_path = in_units_of_gain(objective, for_all)
+    return off_path if best is for_all else in_units_of_gain(objective, best), off_path
+
+
+def in_units_of_gain(objective: Objective, slopes: Slopes) -> Slopes:
+    """A rule's scale means nothing, until it is to be mixed with another."""
+    scaled = []
+    for k, (rules, rule) in enumerate(zip(objective.rules, slopes, strict=True)):
+        trend = rules.trend(objective.worth_before(k, slopes), objective.training.mass)
+        size, wanted = (float(np.linalg.norm(rules.scores(each))) for each in (rule, trend))
+        scaled.append(rule * (wanted or 1.0) / (size or 1.0))
+    return scaled
+
+
+@dataclass(frozen=True)
+class Route:
+    """Straight lines between the solutions, from never treating at position 0 to the one with no price on harm."""
+
+    rules: Sequence[LinearRules]
+    solutions: Sequence[Slopes]
+
+    def at(self, positions: Floats) -> Slopes:
+        shares = np.maximum(1 - np.abs(positions[..., None] - np.arange(len(self.solutions))), 0)
+        return [np.tensordot(shares, np.array(by_price), 1) for by_price in zip(*self.solutions, strict=True)]
+
+    def rounded(self, position: float) -> Rules:
+        return tuple(rules.rounded(rule) for rules, rule in zip(self.rules, self.at(np.array(position)), strict=True))
+
+    def predict(self, training: Training, positions: Floats) -> Floats:
+        """The gain and the load at each position."""
+        parts = []
+        for batch in np.array_split(positions, -(-len(positions) // BATCH)):
+            pairs = zip(self.rules, self.at(batch), strict=True)
+            chances = [one_hot(rules.arms(slopes), rules.stage.arms) for rules, slopes in pairs]
+            totals = training.totals(chances)
+            parts.append([totals[:, 0], training.loads(totals, training.variances(chances))])
+        return np.hstack(parts)
+
+
+def line_up(training: Training, route: Route) -> tuple[Floats, Floats]:
+    """The position that gains most at each level, and those levels. A step that skips a level is halved."""
+    positions = np.arange(2 * len(route.solutions) - 1) / 2
+    gains, loads = route.predict(training, positions)
+    for _ in range(MOST_HALVINGS):
+        skips = np.flatnonzero(np.abs(np.diff(np.searchsorted(LEVELS[:-1], loads))) > 1)
+        if len(skips) == 0:
+            break
+        halves = (positions[skips] + positions[skips + 1]) / 2
+        positions = np.insert(positions, skips + 1, halves)
+        gains, loads = np.insert(np.array([gains, loads]), skips + 1, route.predict(training, halves), axis=1)
+    allowed = (np.searchsorted(LEVELS[:-1], loads) <= np.arange(len(LEVELS))[:, None]) & (gains > 0)
+    if not allowed.any():
+        return positions[-1:], LEVELS[-1:]
+    best = np.where(allowed.any(axis=1), np.argmax(allowed * gains, axis=1), -1)
+    changes = np.flatnonzero(np.diff(best, prepend=-1))
+    return positions[best[changes]], LEVELS[changes]
