@@ -1,6 +1,7 @@
 """Writing decisions as a table, in which users' text stays text."""
 
 import os
+import re
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -9,11 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from primum.data.columns import HEADER
+from primum.data.tables import read_table
 from primum.study.errors import StudyError
 from primum.study.files import writing
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 ROWS_IN_A_SHEET = 1_048_575
+DECISION_COLUMNS = re.compile(
+    r"(recommend probability score|recommend_1( recommend_\d)+) supported( (smooth_)?arm(_\d)?)*"
+)
 
 
 def refuse_bad_target(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
@@ -21,12 +27,25 @@ def refuse_bad_target(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
         raise StudyError(f"{path}: the output's name must end in one of {', '.join(SUFFIXES)}.")
     if os.path.exists(path) and any(os.path.exists(source) and path.samefile(source) for source in inputs):
         raise StudyError(f"{path} is an input, and would be overwritten. Choose another name for the output.")
+    if os.path.exists(path) and path.stat().st_size and not _holds_decisions(path):
+        raise StudyError(
+            f"{path} exists, and is not a table of decisions as Primum writes it. Choose another name, or remove it."
+        )
+
+
+def _holds_decisions(path: Path) -> bool:
+    """Whether the file has Primum's columns and no other, but for an identifier before them."""
+    try:
+        names = read_table(path, ["supported"]).attrs[HEADER].split("\n")
+    except StudyError:
+        return False
+    return bool(DECISION_COLUMNS.fullmatch(" ".join(names)) or DECISION_COLUMNS.fullmatch(" ".join(names[1:])))
 
 
 def write_table(
     frame: pd.DataFrame, path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()
 ) -> None:
-    """Write the whole table or nothing, in the format that the name ends in, and never over one of `inputs`."""
+    """Write the whole table or nothing, in the format that the name ends in. It may replace only earlier decisions."""
     path = Path(path)
     refuse_bad_target(path, inputs)
     frame = frame.copy(deep=False)

@@ -1,21 +1,30 @@
 """A study's own tables: reading them, and deciding for all their rows."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from primum.data.arrays import Ints
+from primum.data.cohort import Cohort
 from primum.data.joins import joined_columns
 from primum.data.patients import identifiers
 from primum.data.sources import other_tables
 from primum.data.tables import options_taken, read_table
 from primum.study.errors import StudyError
 from primum.study.roles import columns_of
-from primum.study.study_file import StudyFile
+from primum.study.schema import conform, schema
+from primum.study.settings import Study
+from primum.study.study_file import StudyFile, draft_study, path_faults, read_options, resolve
+from primum.study.wording import Faults, naming
+from primum.study.yaml_text import read_yaml
+
+Tables = dict[str, pd.DataFrame]
 
 
-def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[pd.DataFrame, Tables]:
     """The main table with the study's columns and those in `also`, and the endpoints' tables by their `data`."""
     study = study_file.study
     wanted = list(dict.fromkeys([*columns_of(study), *also]))
@@ -23,12 +32,31 @@ def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[
     frame = read_table(study_file.data, wanted, study_file.options, verbatim=[*ids, *filter(None, [study.cluster])])
     tables = {}
     for name, path in other_tables(study_file).items():
-        wanted = [column for endpoint in study.endpoints if endpoint.data == name for column in joined_columns(endpoint)]
+        wanted = [
+            column for endpoint in study.endpoints if endpoint.data == name for column in joined_columns(endpoint)
+        ]
         # Files of one study are written alike, but each has its own layout.
         own = set(vars(study_file.options)) - set(options_taken(path)) | {"header_row", "sheet"}
         options = replace(study_file.options, **dict.fromkeys(own))
         tables[name] = read_table(path, [*ids, *wanted], options, verbatim=ids)
     return frame, tables
+
+
+def checked_study(path: Path, prepare: Callable[[pd.DataFrame, Study, Tables], Cohort]) -> tuple[StudyFile, Cohort]:
+    """A study file and the cohort that `prepare` makes of it, or the faults of its settings and its data together."""
+    with naming(path):
+        settings = conform(read_yaml(path), schema())
+        study, usable, found = draft_study(settings)
+    faults = Faults([*found, *path_faults(settings, path)])
+    if study is not None and "data" in usable and os.path.isfile(data := resolve(usable["data"])):
+        output = resolve(usable.get("output", "."))
+        study_file = StudyFile(data=data, output=output, options=read_options(usable), study=study, settings=usable)
+        with faults.gathered(with_source=True), naming(data):
+            frame, tables = read_study_tables(study_file)
+            cohort = prepare(frame, study, tables)
+            if not faults:
+                return study_file, cohort
+    raise faults.error(path)
 
 
 def study_decisions(
