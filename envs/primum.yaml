@@ -3,21 +3,22 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - charset-normalizer
-  - formulaic
-  - highspy
-  - jinja2
-  - jsonschema
-  - lightgbm
-  - matplotlib-base
-  - msgspec
-  - numpy
+  - charset-normalizer >=3.4
+  - formulaic >=1.1
+  - highspy >=1.10
+  - jinja2 >=3.1.4
+  - jsonschema >=4.21
+  - lightgbm >=4.6
+  - matplotlib-base >=3.9
+  - msgspec >=0.19
+  - numpy >=2.0
   - pandas >=3
-  - pyarrow
-  - pyreadstat
-  - python-calamine
-  - ruamel.yaml
-  - scikit-learn
-  - scipy
-  - threadpoolctl
-  - xlsxwriter
+  - pyarrow >=19
+  - pyreadstat >=1.3
+  - python-calamine >=0.12
+  - reportlab >=4.2
+  - ruamel.yaml >=0.18.6
+  - scikit-learn >=1.6
+  - scipy >=1.14
+  - threadpoolctl >=3.5
+  - xlsxwriter >=3.2
