@@ -58,7 +58,7 @@ def weighted_counts(cohort: Cohort, study: Study, follow_up: FollowUp, weights: 
     for rows in in_blocks(everyone):
         inverse = (period <= follow_up.last[rows, None]).astype(float)
         for leg, censoring in zip(legs, models, strict=True):
-            for arm in range(len(leg.terms.codes)):
+            for arm in range(len(leg.alike)):
                 among = leg.reached[rows] & (leg.arm[rows] == arm)
                 own = rows[among]
                 inverse[among] /= leg.uncensored(censoring, own, arm, leg.stop[own], np.ones(len(own)))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
-from primum.data.cohort import CENSORED, Cohort, Decision
+from primum.data.cohort import CENSORED, Cohort
 from primum.data.sampling import Sampling
-from primum.estimate.hazards import Hazard, RiskSet, Terms, fit_hazard
+from primum.estimate.hazards import Hazard, RiskSet, fit_hazard
 from primum.estimate.learners import Covariates
+from primum.estimate.learners.priors import alike
 from primum.estimate.periods import Periods, cut_periods
 
 LEAST_CHANCE = 0.02  # of being uncensored, so that no patient counts for more than 50
@@ -34,7 +35,8 @@ class FollowUp:
 class Leg:
     """From one decision to the next."""
 
-    terms: Terms
+    covariates: Covariates
+    alike: Floats  # arms by arms: how alike their effects are expected to be
     arm: Ints  # those who reached the decision and were not due it make one more arm
     reached: Bools
     start: Ints  # the last period before the decision
@@ -43,16 +45,21 @@ class Leg:
 
     def blocks(self) -> Iterator[tuple[int, Ints]]:
         """Those who reached the leg, by arm."""
-        for arm in range(len(self.terms.codes)):
+        for arm in range(len(self.alike)):
             yield from ((arm, block) for block in in_blocks(self.reached & (self.arm == arm)))
 
     def fit(self, rows: Bools, first: Ints, last: Ints, struck: Bools, sampling: Sampling, periods: int) -> Hazard:
         at = np.flatnonzero(rows & self.reached & (first <= last))
-        sampling = sampling.take(at) if len(at) else Sampling(np.empty(0))
         risk_set = RiskSet(
-            rows=at, arm=self.arm[at], first=first[at], last=last[at], struck=struck[at], sampling=sampling
+            rows=at,
+            arm=self.arm[at],
+            first=first[at],
+            last=last[at],
+            struck=struck[at],
+            arms=len(self.alike),
+            periods=periods,
         )
-        return fit_hazard(self.terms, risk_set, periods)
+        return fit_hazard(self.covariates, risk_set, self.alike, sampling)
 
     def fit_censoring(self, rows: Bools, sampling: Sampling, periods: int) -> Hazard:
         return self.fit(rows, self.start, self.stop, self.lost, sampling, periods)
@@ -94,26 +101,13 @@ def legs_of(cohort: Cohort, follow_up: FollowUp, covariates: Sequence[Covariates
             reached = decision.time <= np.minimum(follow_up.time, follow_up.periods.ends[-1])
             start = follow_up.periods.outlived(decision.time)
         arm = np.where(decision.due, decision.arm, len(decision.arms))
-        terms = terms_of(known, decision, undue=bool((reached & ~decision.due).any()))
-        legs.insert(0, Leg(terms=terms, arm=arm, reached=reached, start=start, stop=stop, lost=lost & reached))
+        effects = alike(len(decision.arms), decision.treatment.ordered)
+        if (reached & ~decision.due).any():
+            effects = np.pad(effects, (0, 1))
+            effects[-1, -1] = 1
+        leg = Leg(
+            covariates=known, alike=effects, arm=arm, reached=reached, start=start, stop=stop, lost=lost & reached
+        )
+        legs.insert(0, leg)
         stop, lost = np.where(reached, np.minimum(stop, start), stop), lost & ~reached
     return legs
-
-
-def terms_of(covariates: Covariates, decision: Decision, *, undue: bool) -> Terms:
-    from primum.estimate.learners.problem import Problem
-    from primum.estimate.learners.ridge import spline_terms
-
-    n = len(covariates.x)
-    if "t" not in covariates.__dict__:
-        problem = Problem(covariates.x, np.arange(n), np.zeros(n), np.zeros(n, int), 1, False, Sampling(np.ones(n)), 0)
-        curves, waves = spline_terms(problem)
-        covariates.__dict__["t"] = (
-            np.column_stack([problem.standardised, curves]),
-            np.append(np.zeros(covariates.x.shape[1], int), waves),
-        )
-    arms = len(decision.arms) + undue
-    codes = np.tri(arms) if decision.treatment.ordered else np.eye(arms)
-    codes -= codes.mean(axis=0)
-    codes[:, 0] = 1
-    return Terms(*covariates.__dict__["t"], codes)
