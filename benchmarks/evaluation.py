@@ -1,46 +1,79 @@
-"""How often each one-sided 95% bound from `primum.evaluate` holds, for one policy in many new studies.
+"""How often each one-sided 95% bound from `primum.evaluate` holds, and how often `confirmed` is wrong.
 
-python benchmarks/evaluation.py [--scenario NAME ...] [--studies 1500]
+python benchmarks/evaluation.py trial registry seldom_treated 'product*' [--studies 200] [--patients N]
+
+One policy is learned from a randomised trial, and evaluated in many studies of the scenario. The first cap is put just
+under the policy's true added risk; where there is no benefit, it is left slack. Either way, to confirm is wrong.
 """
 
 import argparse
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import numpy as np
-from joblib import Parallel, delayed
-from primum.design import Policy
+from accuracy import Row, means_over, parser_for, population_of, print_table
+from numpy.random import Generator
 
 import primum
-from primum.simulate.one_decision import SCENARIOS, Population, Scenario, simulate
+from primum.simulate import SCENARIOS, Scenario
+from primum.simulate.population import Truth
+from primum.simulate.scenario import Give
+
+BOUNDS = ["gain, lower", "gain, upper", "added risk, lower", "added risk, upper"]
 
 
-def bounds_hold(policy: Policy, scenario: Scenario, truth: tuple[float, float], patients: int, seed: int) -> list[bool]:
-    study = scenario.study() | {"seed": seed, "repeats": 1}
-    entry = primum.evaluate(policy, simulate(scenario, patients, seed), study)["policies"]["recommended"]
-    pairs = zip((entry["gain"], *entry["added_risk"].values()), truth, strict=False)
-    return [holds for found, true in pairs for holds in (found["lower"] <= true, found["upper"] >= true)]
+def ideal_trial(scenario: Scenario, bonus: float) -> Scenario:
+    """Every arm has the same chance, so that the policy treats the kinds of patient that the scenario seldom does."""
+
+    def world(n: int, rng: Generator, give: Give) -> dict[str, Any]:
+        given = []
+
+        def evenly(covariates: Any, *chances: Any, due: Any = None) -> Any:
+            given.append(give(covariates, *[1 / (1 + len(chances))] * len(chances), due=due))
+            return given[-1]
+
+        means = scenario.world(n, rng, evenly)
+        return means | {"outcome": means["outcome"] + bonus * sum(arm > 0 for arm in given)}
+
+    return replace(scenario, world=world, known=True, sites=None)
+
+
+def one_study(name: str, policy: Any, truth: Truth, options: argparse.Namespace, seed: int) -> Row:
+    scenario = SCENARIOS[name]
+    first, *others = scenario.harms
+    cap = 0.999 * truth.added[first.name] if truth.gain > 0 else 0.9
+    study = replace(scenario, harms=(replace(first, cap=cap), *others)).study() | {"seed": seed} | dict(options.set)
+    try:
+        summary = primum.evaluate(policy, scenario.draw(options.patients or scenario.patients, seed), study)
+    except primum.StudyError:
+        return {"wrongly confirmed": 0, "refused": 1}
+    entry = summary["policies"]["recommended"]
+    holds = []
+    for found, true in ((entry["gain"], truth.gain), (entry["added_risk"][first.name], truth.added[first.name])):
+        holds += [found["lower"] is None or found["lower"] <= true, found["upper"] is None or found["upper"] >= true]
+    return dict(zip(BOUNDS, holds, strict=True)) | {
+        "wrongly confirmed": summary["verdict"] == "confirmed",
+        "refused": 0,
+    }
+
+
+def measure(name: str, options: argparse.Namespace) -> Row:
+    population = population_of(name, options.judged_on)
+    trial = ideal_trial(SCENARIOS[name], bonus=float(population.best_gain < 1e-9))
+    policy = primum.learn(trial.draw(6000, 0), trial.study()).policy
+    truth = population.score(policy)
+    return {"treated": truth.treated_share} | means_over(partial(one_study, name, policy, truth, options), options)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenario", nargs="+", choices=SCENARIOS, default=["trial", "registry"])
-    parser.add_argument("--patients", type=int, default=2000)
-    parser.add_argument("--studies", type=int, default=1500)
-    parser.add_argument("--cores", type=int, default=2)
+    parser = parser_for(__doc__)
     options = parser.parse_args()
-    print("| scenario | gain, lower | gain, upper | added risk, lower | added risk, upper |\n" + "|---" * 5 + "|")
-    for name in options.scenario:
-        scenario = SCENARIOS[name]
-        policy, population = (
-            primum.learn(simulate(scenario, 3000, 0), scenario.study()).policy,
-            Population(scenario, 1_000_000),
-        )
-        treat = policy.predict(population.covariates)["recommend"]
-        truth = population.gain(treat), population.spent(treat)[0]
-        jobs = (
-            delayed(bounds_hold)(policy, scenario, truth, options.patients, 1 + seed) for seed in range(options.studies)
-        )
-        rates = np.mean(Parallel(options.cores)(jobs), axis=0)
-        print(f"| `{name}` |", " | ".join(f"{rate:.3f}" for rate in rates), "|", flush=True)
+    names = [name for names in options.scenarios for name in names]
+    if uncapped := [name for name in names if not SCENARIOS[name].harms]:
+        parser.error(f"{', '.join(uncapped)}: no cap to evaluate")
+    print_table(
+        ((name, measure(name, options)) for name in names), ["treated", *BOUNDS, "wrongly confirmed", "refused"]
+    )
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """The papers' experiments, in miniature."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from primum.experiments import assisted, constrained
-from primum.experiments.steps import draw
-from primum.simulate.one_decision import SCENARIOS, Population
-from primum.workflow.store import load, save
+from primum.simulate import SCENARIOS, Population
+from primum.simulate.experiments import assisted, constrained
+from primum.simulate.experiments.steps import draw
 
 
 def test_the_oracle_has_a_closed_form_at_beta_zero():
@@ -20,8 +21,7 @@ def test_stored_runs_become_figures_and_tables(tmp_path):
     population = Population(SCENARIOS["threshold"], 2000)
     runs = [[constrained.run_trial("threshold", mode, 1, population, 1500)] for mode in ("none", "alternating")]
     runs.append(assisted.run("alcohol", "relaxed", range(1, 3)))
-    save(runs, tmp_path / "runs.parquet")
-    draw(load(tmp_path / "runs.parquet"), tmp_path)
+    draw([pd.read_parquet(io.BytesIO(pd.DataFrame(run).to_parquet())) for run in runs], tmp_path)
 
     assert {path.name for path in tmp_path.glob("*.svg")} == {"effects.svg", "policies.svg", "search.svg"}
     policies, search = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("policies", "search"))
