@@ -7,6 +7,7 @@ import argparse
 import fnmatch
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
 from typing import Any
@@ -69,9 +70,7 @@ def details(result: Any, population: Population) -> Row:
         "smooth share": smooth.gain / population.best_gain if population.best_gain > 1e-9 else np.nan,
         "smooth over": smooth.over_a_limit,
         "gain bias": entry["gain"]["estimate"] - everyone.gain,
-        **{
-            "risk bias": entry["added_risk"][name]["estimate"] - true for name, true in list(everyone.added.items())[:1]
-        },
+        "risk bias": next((entry["added_risk"][h]["estimate"] - true for h, true in everyone.added.items()), np.nan),
     }
 
 
@@ -88,8 +87,8 @@ def peer_study(name: str, options: argparse.Namespace, seed: int) -> Row:
 
 def means_over(study: Callable[[int], Row], options: argparse.Namespace) -> Row:
     """The workers are forked, so that they share the population."""
-    with get_context("fork").Pool(options.cores) as pool:
-        rows = pool.map(study, range(options.first_seed, options.first_seed + options.studies), chunksize=1)
+    with ProcessPoolExecutor(options.cores, get_context("fork")) as pool:
+        rows = list(pool.map(study, range(options.first_seed, options.first_seed + options.studies)))
     return pd.DataFrame(rows).astype(float).mean().to_dict()
 
 
