@@ -9,8 +9,10 @@ from samples import SETTINGS, STAGES, WRITERS, cohort_of, refusal, trial, with_c
 
 import primum
 from primum import StudyError, commands
+from primum.data.clean import clean
+from primum.data.study_table import read_study_tables, study_decisions
 from primum.policies.policy_file import save_policy
-from primum.study.study_file import parse_study_file, read_study_file
+from primum.study.study_file import parse_study, parse_study_file, read_study_file
 
 TRIAL = trial(400).assign(score=lambda frame: (frame["score"] + 2 * (frame["arm"] == "active")).round(3))
 LOOSE = SETTINGS | {"adverse_events": [{"column": "bleed", "max_added_risk": 0.5}]}
@@ -58,7 +60,8 @@ def test_init_writes_a_study_that_runs_once_it_is_filled_in():
         commands.check("study.yaml")
     for column in ("again", "score", "bleed"):
         text = text.replace("column:\n", f"column: {column}\n", 1)
-    text = text.replace("max_added_risk:", "max_added_risk: 0.1").replace('# - "age', '- "age')
+    text = text.replace("max_added_risk:", "max_added_risk: 0.1").replace("goal: ", "goal: maximize")
+    text = text.replace('# - "age', '- "age')
     Path("study.yaml").write_text(text, "utf-8")
     assert commands.check("study.yaml").endswith("No faults found.")
     assert read_study_file("study.yaml").study.stages[0].covariates == ("age: #1",)
@@ -76,7 +79,7 @@ def test_every_format_gives_the_same_decisions(learned, suffix):
 
 def test_a_file_gives_the_summary_that_its_frame_does(learned):
     TRIAL.to_excel("trial.xlsx", index=False)
-    frame, _ = commands.load_cohort(parse_study_file(learned[0] | FILES | {"data": "trial.xlsx"}))
+    frame, _ = read_study_tables(parse_study_file(learned[0] | FILES | {"data": "trial.xlsx"}))
     assert primum.learn(frame, learned[0]).summary == learned[1].summary
 
 
@@ -94,9 +97,65 @@ def test_predict_says_who_is_unlike_those_studied(learned):
 
 def test_unreadable_rows_outside_the_study_are_unsupported(learned):
     policy, frame = learned[1].policy, with_cell(with_cell(TRIAL, "arm", "third"), "age", "<5")
-    decisions = commands.study_decisions(policy, frame, np.delete(np.arange(400), 3))
+    decisions = study_decisions(policy.predict, frame, np.delete(np.arange(400), 3), policy.id)
     pd.testing.assert_frame_equal(decisions.drop(index=3), policy.predict(TRIAL).drop(index=3))
     assert decisions.iloc[3, :2].tolist() == ["00003", 0] and not decisions["supported"][3]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
+def test_predict_replaces_its_own_decisions_and_no_other_file(learned, suffix):
+    save_policy(learned[1].policy, "policy.json")
+    target = Path(f"out.{suffix}")
+    for _ in range(2):
+        commands.predict("policy.json", "trial.csv", target)
+    for mine in (TRIAL, learned[1].policy.predict(TRIAL).assign(my_note="seen")):
+        WRITERS[suffix](mine, target)
+        before = target.read_bytes()
+        with pytest.raises(StudyError, match="exists, and is not a table of decisions"):
+            commands.predict("policy.json", "trial.csv", target)
+        assert target.read_bytes() == before
+
+
+def test_evaluate_replaces_its_own_files_and_no_other():
+    save_policy(primum.learn(TRIAL, LOOSE).policy, "policy.json")
+    trial(400, seed=1).to_csv("second.csv", index=False)
+    Path("study.yaml").write_text(json.dumps(LOOSE | FILES | {"data": "second.csv"}))
+    commands.evaluate("policy.json", "study.yaml")
+    (picture := Path("results/evaluation/figures/mine.svg")).parent.mkdir(exist_ok=True)
+    picture.write_text("mine")
+    commands.evaluate("policy.json", "study.yaml")
+    Path("results/evaluation/report.html").write_text("mine")
+    with pytest.raises(StudyError, match="holds report.html, which Primum did not write"):
+        commands.evaluate("policy.json", "study.yaml")
+    assert picture.read_text() == Path("results/evaluation/report.html").read_text() == "mine"
+
+
+def test_a_last_patient_whose_operation_is_total_gets_a_decision():
+    frame = TRIAL.assign(site=np.where(TRIAL["age"] % 2, "Total", "Partial"))
+    save_policy(primum.learn(frame, LOOSE | {"covariates": ["site", "age"]}).policy, "policy.json")
+    Path("new.csv").write_text("site,age\nPartial,25\nPartial,35\nTotal,60\n")
+    assert "for 3 patients" in commands.predict("policy.json", "new.csv", "decisions.csv")
+
+
+def test_a_first_treatment_that_the_study_left_out_is_unsupported():
+    frame = with_cell(TRIAL, "arm", "third", range(30))
+    policy = primum.learn(frame, STAGES | {"subset": {"arm": ["active", "placebo"]}}).policy
+    decisions = policy.predict(frame)
+    assert not decisions["supported"][:30].any() and decisions["supported"][30:].mean() > 0.9
+
+
+def test_init_leaves_the_goal_to_the_user_and_suggests_arms_and_times():
+    frame = with_cell(TRIAL, "arm", "third", range(30)).rename(columns={"score": "AVAL", "bleed": "CNSR"})
+    frame.to_csv("adtte.csv", index=False)
+    commands.init("adtte.csv")
+    text = Path("study.yaml").read_text("utf-8")
+    assert "# arm has [active, placebo, third]: make one the `control`, and the rest `arms`" in text
+    assert all(f"  # {key}" in text for key in ("column: CNSR", "event: [0]", "time: AVAL", "horizon:", "event_is:"))
+    for column in ("again", "AVAL", "CNSR"):
+        text = text.replace("column:\n", f"column: {column}\n", 1)
+    Path("study.yaml").write_text(text.replace("risk:", "risk: 0.1").replace("# - age", "- age"), "utf-8")
+    with pytest.raises(StudyError, match="`goal`"):
+        commands.check("study.yaml")
 
 
 def test_predict_needs_every_column():
@@ -122,7 +181,10 @@ def test_a_policy_survives_saving_and_a_change_of_line_ends(learned):
         (lambda text: text[:-20], "is damaged: it is not whole JSON"),
         (lambda text: text.replace('"patient"', '"record"'), "is damaged: its contents do not match its checksum"),
         (lambda text: text.replace('"design": "', '"design": "x'), "is damaged: its design is unknown"),
-        (lambda text: text.replace('format": 1', 'format": 2'), "has format 2; this release reads up to 1. Upgrade"),
+        (
+            lambda text: re.sub(r'format": \d', 'format": 99', text),
+            "has format 99; this release reads up to .* Upgrade",
+        ),
         (lambda text: '{"verdict": "certified"}', "is not a Primum policy"),
     ],
 )
@@ -143,10 +205,12 @@ def test_the_stroke_trial_is_read_unedited(trial_file):
         "adverse_events": [{"column": ["H14", "TRAN14"], "max_added_risk": 0.01}],
         "cluster": "HOSPNUM",
     }
-    cohort = commands.load_cohort(parse_study_file(settings))[1]
-    assert (len(cohort), np.isnan(cohort.outcome).sum(), -np.nansum(cohort.outcome)) == (19_435, 150, 12_125)
-    assert (cohort.harms[:, 0] @ cohort.decisions[0].treated, cohort.sampling.cluster.max()) == (244, 465)
-    british = commands.load_cohort(parse_study_file(settings | {"subset": {"COUNTRY": ["UK"]}}))[1]
+    frame, _ = read_study_tables(parse_study_file(settings))
+    cohort = clean(frame, parse_study(settings))
+    outcome, bleed = (measurement.values for measurement in cohort.measurements)
+    assert (len(cohort), np.isnan(outcome).sum(), np.nansum(outcome)) == (19_435, 150, 12_125)
+    assert (bleed @ cohort.decisions[0].arm, cohort.sampling.cluster.max()) == (244, 465)
+    british = clean(frame, parse_study(settings | {"subset": {"COUNTRY": ["UK"]}}))
     assert (len(british), british.account["ignored_covariates"]) == (6_257, {"COUNTRY": "constant"})
 
 

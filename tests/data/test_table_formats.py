@@ -194,7 +194,7 @@ def test_value_labels_and_user_missing_values_are_honoured(tmp_path, suffix):
     WRITERS[suffix](coded, path := tmp_path / f"trial.{suffix}", variable_value_labels=labels, **declared)
     assert_reads_as_the_trial(path)
     by_code = cohort_of(read_table(path, WANTED), treatment={"column": "arm", "treated": 1, "control": 2})
-    np.testing.assert_array_equal(by_code.decisions[0].treated, TRIAL["arm"] == "active")
+    np.testing.assert_array_equal(by_code.decisions[0].arm, TRIAL["arm"] == "active")
 
 
 @settings(max_examples=60)
