@@ -47,7 +47,7 @@ def cohort_of(frame, mapping):
 
 def fitted(cohort, study, index=0, train=None, blind=False):
     everyone = np.ones(len(cohort), dtype=bool)
-    covariates = [Covariates(history.x * (not blind), 1) for history in cohort.histories]
+    covariates = [Covariates(history.x[:, :0] if blind else history.x, 1) for history in cohort.histories]
     return fit_time(cohort, index, study, covariates, everyone if train is None else train, everyone)
 
 
@@ -209,3 +209,40 @@ def test_dropout_may_follow_the_second_stage_history(spread):
     assert_unbiased(((fit.values - fit.expected[1]) * frame.z)[due])
     assert (fit.values - fit.expected[1]).var() < 0.75 * fit.values.var()
     np.testing.assert_array_equal(fit.expected[1][~due], fit.values[~due])
+
+
+def test_a_named_learner_adds_what_the_hazards_miss():
+    frame, rng = patients(6000, 7)
+    rate = np.where(frame.x.abs() + frame.z.abs() < 0.6, 0.7, 0.1)
+    frame = observed(frame, rng.exponential(1 / rate), np.full(6000, np.inf), rng.exponential(20, 6000))
+
+    def error(**keys):
+        means = fitted(*cohort_of(frame, study_of(3, adverse_events=[], **keys))).means
+        return np.mean((means + np.expm1(-3 * rate)) ** 2)
+
+    neighbours = {"estimator": "sklearn.neighbors.KNeighborsRegressor", "params": {"n_neighbors": 40}}
+    assert error(learners={"outcome": [neighbours]}) < 0.9 * error()
+
+
+@pytest.mark.parametrize("statuses", [[0], [1], [2], [0, 1], [0, 1, 2]])
+@pytest.mark.parametrize("times", [[0.0], [7.0], [9.0], [0.0, 3.0, 7.0, 9.0], [np.nan, 1.0]])
+def test_degenerate_follow_up_gives_finite_values(statuses, times):
+    cohort, study = cohort_of(plain_trial(tied=True)[:200], study_of(7))
+    rng = np.random.default_rng(8)
+    time, status = rng.choice(times, 200), rng.choice(statuses, 200)
+    cohort = replace(cohort, measurements=(replace(cohort.measurements[0], values=time, status=status),))
+    fit = fitted(cohort, study, train=np.arange(200) < 150)
+    assert np.isfinite(fit.values).all()
+    assert ((fit.means >= 0) & (fit.means <= 1) & (fit.seen > 0) & (fit.seen < 1 + 1e-9)).all()
+    if 0 not in statuses and not np.isnan(times).any():
+        assert fit.values == pytest.approx(1.0 * (status == 1) * (time <= 7))
+
+
+def test_a_date_of_entry_among_the_covariates_leaves_the_variance_as_it_was():
+    frame, rng = patients(6000, 9)
+    frame = observed(frame, rng.exponential(6 * np.exp(-frame.x)), np.full(6000, np.inf), 3 + 2 * frame.z)
+    dated, undated = (
+        fitted(*cohort_of(frame, study_of(3, adverse_events=[], covariates=names))) for names in (["x", "z"], ["x"])
+    )
+    assert dated.values.var() == pytest.approx(undated.values.var(), rel=0.03)
+    assert dated.seen.mean() == pytest.approx(undated.seen.mean(), rel=0.03)

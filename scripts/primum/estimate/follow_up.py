@@ -1,7 +1,7 @@
 """One endpoint's follow-up, in periods, split at the decisions: each leg has models of its own history."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from primum.estimate.learners.priors import alike
 from primum.estimate.periods import Periods, cut_periods
 
 LEAST_CHANCE = 0.02  # of being uncensored, so that no patient counts for more than 50
+MOST_DOOMED = 0.1  # the share of patients whose chance may be lower than that
+FIXING_CORRELATION = 0.7  # with the ranks of those chances, so that one covariate explains half of their spread
 BLOCK = 1024  # patients whose periods are in memory at once
 
 
@@ -62,7 +64,19 @@ class Leg:
         return fit_hazard(self.covariates, risk_set, self.alike, sampling)
 
     def fit_censoring(self, rows: Bools, sampling: Sampling, periods: int) -> Hazard:
-        return self.fit(rows, self.start, self.stop, self.lost, sampling, periods)
+        """Without a covariate that fixes when follow-up ends, such as the date of entry.
+
+        No weights can stand in for patients who are sure to be censored, and trying would hide their variance.
+        """
+        censoring = self.fit(rows, self.start, self.stop, self.lost, sampling, periods)
+        at = np.flatnonzero(rows & self.reached)
+        total = censoring.cumulative(at, self.arm[at])
+        if np.sum(total > -np.log(LEAST_CHANCE)) <= MOST_DOOMED * len(at):
+            return censoring
+        ranks = (np.argsort(np.argsort(total)) / len(at) - 0.5) * np.sqrt(12)
+        fixes = np.abs(self.covariates.standardised[:, at] @ ranks / len(at)) > FIXING_CORRELATION
+        without = replace(self, covariates=Covariates(self.covariates.x[:, ~fixes], self.covariates.seed))
+        return without.fit(rows, self.start, self.stop, self.lost, sampling, periods)
 
     def uncensored(self, censoring: Hazard, rows: Ints, arm: int, stop: Ints, before: Floats) -> Floats:
         """G_t for t = 0…K: the chance `before` the leg, times Π (1 − c(s)) over the s < t from its start to `stop`."""

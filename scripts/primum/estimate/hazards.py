@@ -4,7 +4,7 @@ Each arm has Breslow's baseline, so arms need not be proportional, and with no c
 ratios are the learners' ridge as a Poisson regression, in which each arm in each piece of time has slopes of its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,10 +28,16 @@ class Hazard:
     starts: Ints  # the first period of each piece, then K + 1
     ratios: Floats  # arms by pieces by patients
     baseline: Floats  # arms by periods 0…K
+    rough: bool = False  # whether some covariate clearly does not act linearly
 
     def of(self, rows: Ints, arm: int) -> Floats:
         """Patients by periods 0…K."""
         return np.repeat(self.ratios[arm][:, rows].T, np.diff(self.starts), axis=1) * self.baseline[arm]
+
+    def cumulative(self, rows: Ints, arm: Ints) -> Floats:
+        """Over all periods, for each of these patients under an arm of their own."""
+        by_piece = np.add.reduceat(self.baseline, self.starts[:-1], axis=1)
+        return np.asarray(np.sum(self.ratios[arm, :, rows] * by_piece[arm], axis=1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +90,9 @@ def fit_hazard(covariates: Covariates, risk_set: RiskSet, alike: Floats, samplin
     if risk_set.struck.sum() < FEWEST_CASES or covariates.x.shape[1] == 0:
         return flat
     problem = poisson_problem(covariates, risk_set, flat, alike, sampling).sample(MOST_ROWS)[0]
-    ratios = fit_ridge(problem, bends=True).means.reshape(shape)
-    return risk_set.breslow(np.minimum(ratios, LARGEST_RATIO), weight)
+    ridge = fit_ridge(problem, bends=True)
+    ratios = np.minimum(ridge.means.reshape(shape), LARGEST_RATIO)
+    return replace(risk_set.breslow(ratios, weight), rough=len(ridge.rough) > 0)
 
 
 def poisson_problem(

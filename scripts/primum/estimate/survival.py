@@ -11,6 +11,7 @@ With several decisions, Q_t and the hazard of censoring are those of the history
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -19,10 +20,11 @@ from primum.data.cohort import COMPETING, EVENT, Cohort
 from primum.data.sampling import Sampling
 from primum.estimate.follow_up import FollowUp, Leg, follow_up_of, in_blocks, legs_of
 from primum.estimate.hazards import Hazard
-from primum.estimate.learners import Covariates
-from primum.study.settings import EndpointSettings, Study
+from primum.estimate.learners import Covariates, predict_arms
+from primum.study.settings import EndpointSettings, Learner, Study
 
 HIGHEST_HAZARD = 0.999  # so that there is always someone to condition on
+TREES = (Learner(estimator="linear"), Learner(estimator="boosting"))  # trees count only if they beat the first
 
 
 @dataclass(frozen=True)
@@ -56,48 +58,60 @@ class LegModel:
         event[:, 1:] *= alive[:, :-1]
         return event, alive
 
-    def predict(self, rows: Ints, arm: int, before: Floats) -> tuple[Floats, Floats]:
-        """Q at the leg's start, and Σ P(event at t) / Σ (P(event at t) / G_t)."""
-        event, _ = self.course(rows, arm)
-        uncensored = self.leg.uncensored(self.censoring, rows, arm, np.full(len(rows), len(self.cost)), before)
-        mean = event @ self.cost
-        event += 1e-12  # where no event is expected, one is as likely in any period
-        return mean, event.sum(axis=1) / (event / uncensored).sum(axis=1)
+    def predict(self, wanted: Bools, arms: int, before: Floats) -> tuple[Floats, Floats]:
+        """Arms by patients: Q at the leg's start, and Σ P(event at t) / Σ (P(event at t) / G_t)."""
+        means, seen = np.full((2, arms, len(wanted)), np.nan)
+        for rows, arm in product(in_blocks(wanted & self.leg.reached), range(arms)):
+            event, _ = self.course(rows, arm)
+            means[arm, rows] = event @ self.cost
+            event += 1e-12  # where no event is expected, one is as likely in any period
+            horizon = np.full(len(rows), len(self.cost))
+            uncensored = self.leg.uncensored(self.censoring, rows, arm, horizon, before[rows])
+            seen[arm, rows] = event.sum(axis=1) / (event / uncensored).sum(axis=1)
+        return means, seen
 
-    def advance(self, rows: Ints, arm: int, before: Floats) -> tuple[Floats, Floats]:
-        """The leg's part of Y*, but for an event's own cost, and G at its end."""
-        event, alive = self.course(rows, arm)
-        remaining = np.cumsum((event * self.cost)[:, :0:-1], axis=1)[:, ::-1] / alive[:, :-1]  # Q_t for t < K
-        lost, stop = self.leg.lost[rows], self.leg.stop[rows]
-        inverse = 1 / self.leg.uncensored(self.censoring, rows, arm, stop - lost, before)
-        part = -np.einsum("it,it->i", remaining, np.diff(inverse, axis=1))
-        part[lost] += remaining[lost, stop[lost]] * inverse[lost, -1]
-        return part, 1 / inverse[:, -1]
+    def advance(self, before: Floats) -> tuple[Floats, Floats]:
+        """For each patient: the leg's part of Y*, but for an event's own cost, and G at its end."""
+        part, after = np.zeros(len(before)), before.copy()
+        for arm, rows in self.leg.blocks():
+            event, alive = self.course(rows, arm)
+            remaining = np.cumsum((event * self.cost)[:, :0:-1], axis=1)[:, ::-1] / alive[:, :-1]  # Q_t for t < K
+            lost, stop = self.leg.lost[rows], self.leg.stop[rows]
+            inverse = 1 / self.leg.uncensored(self.censoring, rows, arm, stop - lost, before[rows])
+            part[rows] = -np.einsum("it,it->i", remaining, np.diff(inverse, axis=1))
+            part[rows[lost]] += remaining[lost, stop[lost]] * inverse[lost, -1]
+            after[rows] = 1 / inverse[:, -1]
+        return part, after
 
 
 def fit_time(
     cohort: Cohort, index: int, study: Study, covariates: Sequence[Covariates], train: Bools, wanted: Bools
 ) -> TimeFit:
-    """Models are fitted on `train` rows. `values` covers every patient; the rest is NaN outside the `wanted` rows."""
+    """Models are fitted on `train` rows. `values` covers every patient; the rest may be NaN outside `wanted` rows."""
     settings = study.endpoints[index]
     assert settings.horizon is not None
     follow_up = follow_up_of(cohort, index, np.array([settings.horizon]), train)
     legs = legs_of(cohort, follow_up, covariates)
-    values, uncensored = np.zeros(len(cohort)), np.ones(len(cohort))
-    expected = []
-    for leg, decision in zip(legs, cohort.decisions, strict=True):
-        model = fit_leg(leg, follow_up, settings, train, cohort.sampling)
-        means = np.full((len(decision.arms), len(cohort)), np.nan)
-        seen = means.copy()
-        for rows in in_blocks(wanted & leg.reached):
-            for arm in range(len(means)):
-                means[arm, rows], seen[arm, rows] = model.predict(rows, arm, uncensored[rows])
+    models = [fit_leg(leg, follow_up, settings, train, cohort.sampling) for leg in legs]
+    named = study.learners.adverse_event if index else study.learners.outcome
+    learners = () if len(legs) > 1 else named or (TREES if models[0].event.rough else ())
+
+    values, uncensored, expected = np.zeros(len(cohort)), np.ones(len(cohort)), []
+    for model, decision in zip(models, cohort.decisions, strict=True):
+        means, seen = model.predict(wanted | train if learners else wanted, len(decision.arms), uncensored)
         shares = np.bincount(decision.arm[decision.due], minlength=len(means)) / decision.due.sum()
         expected.append(values + shares @ means / uncensored)
-        for arm, rows in leg.blocks():
-            part, uncensored[rows] = model.advance(rows, arm, uncensored[rows])
-            values[rows] += part
+        part, uncensored = model.advance(uncensored)
+        values += part
     values += np.where(follow_up.status == EVENT, cost_of(follow_up.time, settings), 0) / uncensored
+
+    if learners:  # they add what the hazards missed
+        arm, ordered = decision.arm, decision.treatment.ordered
+        missed = values - means[arm, np.arange(len(arm))]
+        means += predict_arms(
+            covariates[0], arm, len(means), missed, train, cohort.sampling, learners, study.seed, ordered, wanted
+        )
+        means = np.clip(means, 0, model.cost[0])
 
     def in_units(cost: Floats) -> Floats:
         return cost if settings.measure == "risk" else follow_up.periods.ends[-1] - cost
