@@ -27,6 +27,13 @@ class Continuation:
         expected[..., self.stage.arm, np.arange(len(self.leverage))] = later - residual
         return expected
 
+    def transposed(self, weights: Floats) -> Floats:
+        """From arms by patients to patients: how Σ weights · expect(later) moves with each patient's `later`."""
+        own, weights = self.stage.own(weights), weights.copy()
+        weights[self.stage.arm, np.arange(len(own))] = own / (1 - self.leverage)
+        through_fits = sum(solver @ (self.basis @ row) for solver, row in zip(self.solvers, weights, strict=True))
+        return np.asarray(through_fits - own * self.leverage / (1 - self.leverage))
+
 
 def continuation_of(stage: Stage, weight: Floats) -> Continuation:
     x = np.column_stack([stage.history.x, stage.due])

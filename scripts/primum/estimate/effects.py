@@ -11,7 +11,8 @@ from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Cohort
 from primum.estimate.basis import Curve, stage_terms, standardise
 from primum.estimate.bends import fit_bends
-from primum.estimate.gestimation import Equation, Estimate
+from primum.estimate.gestimation import Equation
+from primum.estimate.intervals import covariance_of
 from primum.estimate.learners import Covariates, predict_mean
 from primum.estimate.stage import Stage
 from primum.study.settings import Learner, Study
@@ -54,16 +55,10 @@ def steady_effects(equation: Equation, curves: Sequence[Curve], centred: Floats,
     equation, others = equation.weighted(centred), len(equation.surprise)
     if luck.any():
         centred = centred - chance_share(equation, curves, luck) * luck
-    straight = equation.design @ equation.solve(centred).coefficients
-    bends = sum(fit_bends(equation, curves, centred - straight).values(), np.zeros_like(equation.surprise))
+    bends = sum(fit_bends(equation, curves, equation.residual(centred)).values(), np.zeros_like(equation.surprise))
     estimate = equation.solve(centred - np.sum(equation.surprise * bends, axis=0))
-    coefficients = shrink(estimate.coefficients, covariance(equation, estimate), others)
+    coefficients = shrink(estimate.coefficients, covariance_of(estimate.influence.T, equation.sampling), others)
     return np.asarray(coefficients.reshape(others, -1) @ equation.z.T + bends)
-
-
-def covariance(equation: Equation, estimate: Estimate) -> Floats:
-    errors = equation.sampling.totals(estimate.influence * equation.sampling.mass[:, None])
-    return np.asarray(errors.T @ errors)
 
 
 def shrink(coefficients: Floats, covariance: Floats, others: int) -> Floats:
@@ -99,9 +94,9 @@ def chance_share(equation: Equation, curves: Sequence[Curve], luck: Floats) -> f
     Later covariates cannot simply be adjusted for, as the treatment may act through them. So the luck stays as far as
     the treatment's effect on it stands out from chance (James-Stein).
     """
-    estimate = equation.solve(luck)
-    if fit_bends(equation, curves, luck - equation.design @ estimate.coefficients):
+    if fit_bends(equation, curves, equation.residual(luck)):
         return 0.0
-    precision = np.linalg.pinv(covariance(equation, estimate), hermitian=True)
+    estimate = equation.solve(luck)
+    precision = np.linalg.pinv(covariance_of(estimate.influence.T, equation.sampling), hermitian=True)
     evidence = estimate.coefficients @ precision @ estimate.coefficients
     return float(min(1.0, 2 * max(len(equation.identified) - len(equation.surprise), 1) / max(evidence, 1e-12)))

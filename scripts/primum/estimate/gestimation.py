@@ -73,19 +73,21 @@ class Equation:
         inverse[kept] = np.linalg.inv(self.gram[kept])
         return np.asarray((self.design.T * self.precision).T @ inverse)
 
+    def residual(self, centred: Floats) -> Floats:
+        return np.asarray(centred - self.design @ ((self.sampling.mass * centred) @ self.sensitivity))
+
     def solve(self, centred: Floats) -> Estimate:
         mass = self.sampling.mass
-        coefficients = (mass * centred) @ self.sensitivity
         # A patient pulls the fit towards their own outcome, most of all in a rare level (the HC2 correction).
         leverage = mass * np.einsum("ij,ij->i", self.sensitivity, self.design)
-        residual = (centred - self.design @ coefficients) / np.sqrt(1 - np.minimum(leverage, 0.9))
+        residual = self.residual(centred) / np.sqrt(1 - np.minimum(leverage, 0.9))
         influence = self.sensitivity * residual[:, None]
-        return Estimate(coefficients, influence - mass @ influence)
+        return Estimate((mass * centred) @ self.sensitivity, influence - mass @ influence)
 
     def weighted(self, centred: Floats) -> "Equation":
         """With inverse-variance weights, if the spread of the residuals follows the modifiers enough to repay them."""
         mass = self.sampling.mass * self.z[:, 0]
-        size = np.abs(centred - self.design @ ((self.sampling.mass * centred) @ self.sensitivity))
+        size = np.abs(self.residual(centred))
         if mass @ size == 0:
             return self
         slopes = np.linalg.pinv((self.z.T * mass) @ self.z, hermitian=True) @ self.z.T * mass

@@ -36,7 +36,9 @@ class Hinge:
         self.solver.setOptionValue("presolve", "off")
         self.solver.setOptionValue("threads", 1)
         self.solver.addVars(count, np.zeros(count), np.zeros(count))
-        self.solver.addRows(size, np.zeros(size), np.zeros(size), matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
+        self.solver.addRows(
+            size, np.zeros(size), np.zeros(size), matrix.nnz, matrix.indptr, matrix.indices, matrix.data
+        )
 
     def minimise(self, weights: Floats, penalty: float) -> Floats:
         """`weights` is arms by patients."""

@@ -117,4 +117,6 @@ def best_cut(margins: Floats, weights: Floats) -> float:
 def to_decimals(values: Floats, decimals: Ints) -> Floats:
     """Each column to its own number of decimals."""
     places = decimals.tolist()
-    return np.array([[round(value, at) + 0.0 for value, at in zip(row, places, strict=True)] for row in values.tolist()])
+    return np.array(
+        [[round(value, at) + 0.0 for value, at in zip(row, places, strict=True)] for row in values.tolist()]
+    )

@@ -54,4 +54,6 @@ class Objective:
         earlier = zip(self.rules[:k], slopes, strict=False)
         chances = [one_hot(rules.arms(rule), rules.stage.arms)[None] for rules, rule in earlier]
         mass = self.training.mass
-        return np.asarray(mass * (follows(self.training.stages[:k], chances)[0] + STAND_INS * slopes[k].size / len(mass)))
+        return np.asarray(
+            mass * (follows(self.training.stages[:k], chances)[0] + STAND_INS * slopes[k].size / len(mass))
+        )

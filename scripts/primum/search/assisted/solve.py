@@ -39,7 +39,9 @@ def search_path(training: Training, study: Study) -> Path:
     positions, levels = line_up(training, on_path) if len(training.limits) else (np.ones(1), np.zeros(1))
     knots = tuple(on_path.rounded(position) for position in positions)
     same = all(on is off for on, off in solutions)
-    others = knots if same else tuple((on[0], *off_path.rounded(at)[1:]) for on, at in zip(knots, positions, strict=True))
+    others = (
+        knots if same else tuple((on[0], *off_path.rounded(at)[1:]) for on, at in zip(knots, positions, strict=True))
+    )
     return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=others)
 
 
