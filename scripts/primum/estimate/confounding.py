@@ -1,10 +1,31 @@
-"""The model behind the scores where treatment was not randomised."""
+"""The model behind the scores where treatment was not randomised.
+
+A doubly robust score is biased by mean[(g / ĝ − 1)(μ − μ̂)]. Learners that predict well shrink or drop the same weak
+terms from both g and μ, so those errors line up. An unpenalised fit of such terms leaves only noise in μ̂.
+"""
+
+from collections.abc import Callable
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
 from primum.estimate.learners import Covariates
+from primum.estimate.learners.boosting import REPRODUCIBLE
+from primum.estimate.learners.covariates import ModelTerm, blocks_of
+from primum.estimate.learners.priors import alike, prior_precision
+from primum.estimate.learners.problem import Problem, training_rows, two_valued
+from primum.estimate.learners.regression import regress
+from primum.estimate.learners.screening import MOST_PAIRED, SCREENED_ROWS, Screen, strongest
+
+ROWS_PER_TERM = 3  # with fewer, only the strongest confounders are fitted
+PAIRED, SPLIT = 5, 8  # leading confounders: those whose products are all fitted, and those that trees may split on
+CURVES, PRODUCTS = 3, 6  # picked by screening
+TREES, LEAVES = 8, 4
+SPLIT_EVIDENCE = 8.0  # chi-square
+# Prior scales, in residual standard deviations. A term's slope is free, and the arms' differences in it are not.
+CONSTANT_SCALES, TERM_SCALES = (10.0, 10.0), (1.0, 0.1)
 
 
 def adjusted(
@@ -17,12 +38,91 @@ def adjusted(
     train: Bools,
     sampling: Sampling,
 ) -> Floats:
-    """`means` plus an unpenalised fit of the training residuals. Arms by patients."""
-    rows = np.flatnonzero(train & ~np.isnan(y))
-    design = np.column_stack([arm[rows, None] == np.arange(arms), covariates.x[rows]])
-    root = np.sqrt(sampling.weight[rows])
-    slopes = np.linalg.lstsq(design * root[:, None], (y[rows] - means[arm[rows], rows]) * root)[0]
-    result = means + slopes[:arms, None] + covariates.x @ slopes[arms:]
-    low, high = y[rows].min(), y[rows].max()
-    margin = 1e-3 * (high - low)
-    return np.asarray(np.clip(result, low + margin, high - margin) if np.isin(y[rows], (low, high)).all() else result)
+    """Arms by patients: outside `train`, `means` plus a least-squares fit of their residuals on the `train` rows."""
+    rows = training_rows(arm, arms, y, train, covariates.seed)
+    residual = y[rows] - means[arm[rows], rows]
+    if len(rows) < ROWS_PER_TERM * arms or covariates.x.shape[1] == 0 or not (spread := residual.std()):
+        return means
+    problem = Problem(
+        covariates=covariates,
+        rows=rows,
+        y=residual / spread,
+        arm=arm[rows],
+        alike=alike(arms, ordered=False),
+        binary=False,
+        sampling=sampling.take(rows),
+        seed=covariates.seed,
+    )
+    sample = problem.sample(SCREENED_ROWS)[0]
+    terms, leading = confounding_terms(sample, y[sample.rows], chance[:, sample.rows])
+    leaves = treatment_leaves(sample, leading)
+
+    def design(rows: Ints) -> Floats:
+        return np.vstack([covariates.design(terms, rows), *leaves(rows)])
+
+    known = design(rows)
+    precision = prior_precision(*np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (len(known) - 1)]), problem.alike)
+    slopes = spread * regress(problem, known, precision, np.zeros((arms, len(known)))).slopes
+    result = means.copy()
+    for block in blocks_of(np.flatnonzero(~train)):
+        result[:, block] += slopes @ design(block)
+    if two_valued(y[rows]):
+        margin = 1e-3 * np.ptp(y[rows])
+        np.clip(result, y[rows].min() + margin, y[rows].max() - margin, out=result)
+    return result
+
+
+def confounding_terms(problem: Problem, y: Floats, chance: Floats) -> tuple[list[ModelTerm], Ints]:
+    """The terms to fit, and the leading confounders. A term confounds by its evidence on the arm times that on y.
+
+    The terms are every feature, the products of the leading ones, and the curves and products that both models
+    still leave something to.
+    """
+    together = Screen(problem.covariates, problem.rows, [slice(None)])
+    given = (problem.arm == np.arange(problem.arms)[:, None]).astype(float)
+    given, chance = (given[1:], chance[1:]) if problem.arms == 2 else (given, chance)  # two arms mirror each other
+
+    def confounding(test: Callable[[Floats, Floats], Floats], of_arms: Floats, of_y: Floats) -> Floats:
+        first, *others = (test(each, each**2) for each in problem.sampling.weight * np.vstack([of_y, of_arms]))
+        return np.asarray((1 + first) * (1 + sum(others)))
+
+    within_arm = y - np.bincount(problem.arm, y)[problem.arm] / np.bincount(problem.arm)[problem.arm]
+    strength = confounding(together.linear, given - given.mean(axis=1, keepdims=True), within_arm)
+    ranked = strongest(strength, len(problem.rows) // ROWS_PER_TERM)
+    paired = np.sort(ranked[:MOST_PAIRED])
+    curves = confounding(together.curves, given - chance, problem.y)
+    products = confounding(lambda *moments: together.products(*moments, paired), given - chance, problem.y)
+    pairs = [*combinations_with_replacement(np.sort(ranked[:PAIRED]), 2), *paired[positions(products, PRODUCTS)]]
+    terms = [
+        ModelTerm("constant"),
+        *(ModelTerm("linear", feature) for feature in ranked),
+        *(ModelTerm("curve", *position) for position in positions(curves, CURVES)),
+        *(ModelTerm("product", *pair) for pair in pairs),
+    ]
+    return list(dict.fromkeys(terms)), ranked[:SPLIT]
+
+
+def positions(table: Floats, most: int) -> Ints:
+    """Rows and columns of the strongest entries. One that has no evidence on either side is 1."""
+    return np.column_stack(np.unravel_index(strongest(table.ravel(), most, above=1), table.shape))
+
+
+def treatment_leaves(problem: Problem, features: Ints) -> Callable[[Ints], list[Bools]]:
+    """From patients to whether they are in each leaf of small trees that predict the arm: steps, boxes and ratios."""
+    import lightgbm
+
+    z = problem.covariates.standardised[features]
+    settings = REPRODUCIBLE | {"num_leaves": LEAVES, "learning_rate": 1, "max_bin": 63, "feature_pre_filter": False}
+    boosters = []
+    for arm in range(1, problem.arms):
+        given = problem.arm == arm
+        data = lightgbm.Dataset(z.take(problem.rows, axis=1).T, given)
+        least = {"min_gain_to_split": SPLIT_EVIDENCE * given.var()}
+        boosters.append(lightgbm.train(settings | least, data, max(TREES // (problem.arms - 1), 3)))
+
+    def leaves(rows: Ints) -> list[Bools]:
+        x = z.take(rows, axis=1).T
+        trees = np.column_stack([booster.predict(x, pred_leaf=True, num_threads=1) for booster in boosters]).T
+        return [tree == leaf for tree in trees for leaf in range(1, LEAVES)]
+
+    return leaves

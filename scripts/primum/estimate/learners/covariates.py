@@ -15,7 +15,7 @@ FARTHEST = 5.0  # standard deviations; a value further out must not steer a line
 BINS = 64
 HALF_WAVES = np.array([2, 1, 3, 4])  # of each curve, over a covariate's quantiles
 QUANTILE_ROWS = 10_000
-BLOCK = 20_000  # patients whose terms are held at once
+BLOCK = 20_000
 
 
 class ModelTerm(NamedTuple):
@@ -82,7 +82,7 @@ class Covariates:
                 values[:] = z[feature].take(rows) * z[other].take(rows)
         return design
 
-    def combine(self, terms: Sequence[ModelTerm], slopes: Floats) -> Floats:
-        """slopes @ design for all patients, without holding all their terms."""
-        blocks = np.split(np.arange(len(self.x)), range(BLOCK, len(self.x), BLOCK))
-        return np.concatenate([slopes @ self.design(terms, block) for block in blocks], axis=-1)
+
+def blocks_of(rows: Ints) -> list[Ints]:
+    """Few enough patients at a time that their terms take little memory."""
+    return [rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK)]

@@ -46,7 +46,7 @@ def adapted_precision(score: Floats, information: Floats, same_kind: Bools, cand
     log_likelihood += np.linalg.slogdet(posterior).logabsdet + np.linalg.slogdet(precision).logabsdet
     likelihood = np.exp((log_likelihood - log_likelihood.max(axis=(1, 2), keepdims=True)) / 2)
 
-    screened_out = np.outer(candidates - same_kind.sum(axis=1), SCALES == SCALES[0])
+    screened_out = np.outer(candidates - same_kind.sum(axis=1), np.eye(len(SCALES))[0])
     chance = np.zeros_like(likelihood)
     for _ in range(5):  # EM for how often each scale occurs
         main = MAIN_COUNTS + screened_out + same_kind @ chance.sum(axis=2)

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from primum.data.arrays import Floats, Ints
+from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
 from primum.estimate.folds import assign_folds, subsample
 from primum.estimate.learners.covariates import Covariates
+
+MOST_ROWS = 200_000  # more add memory, and no accuracy that matters to so few terms
 
 Member = Callable[[Ints], Floats]  # a fitted model: from patients to its predictions, arms by those patients
 
@@ -71,3 +73,14 @@ class Problem:
                 total[:, unseen] += [model(rows[unseen], arm) for arm in range(self.arms)]
             count += unseen
         return total / count
+
+
+def training_rows(arm: Ints, arms: int, y: Floats, train: Bools, seed: int) -> Ints:
+    """Those that are not blank, in order of arm."""
+    rows = subsample(np.flatnonzero(train & ~np.isnan(y)), MOST_ROWS, seed)
+    return np.concatenate([rows[arm[rows] == each] for each in range(arms)])
+
+
+def two_valued(y: Floats) -> bool:
+    """Whether an endpoint with no blanks is yes/no, however it is coded."""
+    return bool(np.all((y == y.min()) | (y == y.max())))

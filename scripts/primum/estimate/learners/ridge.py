@@ -10,15 +10,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from primum.data.arrays import Floats, Ints
-from primum.estimate.learners.covariates import ModelTerm
+from primum.estimate.learners.covariates import ModelTerm, blocks_of
 from primum.estimate.learners.priors import adapted_precision, prior_precision
 from primum.estimate.learners.problem import Problem
 from primum.estimate.learners.regression import Regression, moments, own_pull, regress
-from primum.estimate.learners.screening import Screen, candidate_counts, strongest
+from primum.estimate.learners.screening import SCREENED_ROWS, Screen, candidate_counts, strongest
 
 MOST_LINEAR = 64
 MOST_ADDED = 16  # terms, in each of two searches
-SCREENED_ROWS = 30_000
 CONSTANT_SCALES, FIRST_SCALES = (10.0, 2.0), (0.4, 0.25)  # s and t, before empirical Bayes
 ADAPTATIONS = 2
 CLEARLY_BENT = 8.0  # chi-square beyond the best idle term's
@@ -65,7 +64,8 @@ def fit_ridge(problem: Problem, *, bends: bool) -> Ridge:
         precision = adapt(problem, design, terms, precision, fit)
         fit = regress(problem, design, precision, fit.slopes)
 
-    linear = covariates.combine(terms, fit.slopes)
+    everyone = blocks_of(np.arange(len(covariates.x)))
+    linear = np.hstack([fit.slopes @ covariates.design(terms, block) for block in everyone])
     linear -= np.bincount(problem.rows, own_pull(problem, design, fit), len(covariates.x))
     rough = bent and np.var(problem.y - moments(problem, fit.linear)[0]) > LITTLE_LEFT * np.var(problem.y)
     means = np.exp(linear) if hazard else expit(linear) if problem.binary else linear

@@ -12,6 +12,7 @@ import numpy as np
 from primum.data.arrays import Floats, Ints
 from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm
 
+SCREENED_ROWS = 30_000
 MOST_PAIRED = 256  # features whose products are tried
 
 

@@ -6,18 +6,16 @@ import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
-from primum.estimate.folds import subsample
 from primum.estimate.intervals import mean_of
 from primum.estimate.learners.boosting import fit_boosting
 from primum.estimate.learners.covariates import Covariates
 from primum.estimate.learners.named import fit_named
 from primum.estimate.learners.priors import alike
-from primum.estimate.learners.problem import Member, Problem
+from primum.estimate.learners.problem import Member, Problem, training_rows, two_valued
 from primum.estimate.learners.ridge import fit_ridge
 from primum.study.settings import Learner
 
 FEWEST_CASES = 6  # rows, or events; with fewer, only each arm's mean is estimated
-MOST_ROWS = 200_000  # more add memory, and no accuracy that matters to so few terms
 BOOSTED_ROWS = 20_000
 CONVINCING = 0.9
 
@@ -52,12 +50,11 @@ def predict_arms(
     wanted: Bools | None = None,
 ) -> Floats:
     """As `predict_mean`, under each arm: arms by patients."""
-    rows = subsample(np.flatnonzero(train & ~np.isnan(y)), MOST_ROWS, seed)
+    rows = training_rows(arm, arms, y, train, seed)
     if len(rows) == 0:
         return np.zeros((arms, len(y)))
-    rows = np.concatenate([rows[arm[rows] == each] for each in range(arms)])
     known = y[rows]
-    binary = bool(np.all((known == known.min()) | (known == known.max())))
+    binary = two_valued(known)
     centre, spread = (known.min(), np.ptp(known) or 1.0) if binary else (known.mean(), known.std())
     problem = Problem(
         covariates=covariates,
