@@ -45,10 +45,10 @@ class Leg:
     stop: Ints  # the last period after which the patient could have been censored in this leg
     lost: Bools  # censored in this leg, after period `stop`
 
-    def blocks(self) -> Iterator[tuple[int, Ints]]:
-        """Those who reached the leg, by arm."""
+    def blocks(self, rows: Bools) -> Iterator[tuple[int, Ints]]:
+        """Those of these patients who reached the leg, by arm."""
         for arm in range(len(self.alike)):
-            yield from ((arm, block) for block in in_blocks(self.reached & (self.arm == arm)))
+            yield from ((arm, block) for block in in_blocks(rows & self.reached & (self.arm == arm)))
 
     def fit(self, rows: Bools, first: Ints, last: Ints, struck: Bools, sampling: Sampling, periods: int) -> Hazard:
         at = np.flatnonzero(rows & self.reached & (first <= last))

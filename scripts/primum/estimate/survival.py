@@ -56,7 +56,7 @@ class LegModel:
         alive = np.cumprod(1 - total / excess, axis=1)
         event /= excess
         event[:, 1:] *= alive[:, :-1]
-        return event, alive
+        return event, np.asarray(alive)
 
     def predict(self, wanted: Bools, arms: int, before: Floats) -> tuple[Floats, Floats]:
         """Arms by patients: Q at the leg's start, and Σ P(event at t) / Σ (P(event at t) / G_t)."""
@@ -70,10 +70,10 @@ class LegModel:
             seen[arm, rows] = event.sum(axis=1) / (event / uncensored).sum(axis=1)
         return means, seen
 
-    def advance(self, before: Floats) -> tuple[Floats, Floats]:
+    def advance(self, wanted: Bools, before: Floats) -> tuple[Floats, Floats]:
         """For each patient: the leg's part of Y*, but for an event's own cost, and G at its end."""
         part, after = np.zeros(len(before)), before.copy()
-        for arm, rows in self.leg.blocks():
+        for arm, rows in self.leg.blocks(wanted):
             event, alive = self.course(rows, arm)
             remaining = np.cumsum((event * self.cost)[:, :0:-1], axis=1)[:, ::-1] / alive[:, :-1]  # Q_t for t < K
             lost, stop = self.leg.lost[rows], self.leg.stop[rows]
@@ -87,7 +87,7 @@ class LegModel:
 def fit_time(
     cohort: Cohort, index: int, study: Study, covariates: Sequence[Covariates], train: Bools, wanted: Bools
 ) -> TimeFit:
-    """Models are fitted on `train` rows. `values` covers every patient; the rest may be NaN outside `wanted` rows."""
+    """Models are fitted on `train` rows. Results outside the `wanted` rows may be NaN."""
     settings = study.endpoints[index]
     assert settings.horizon is not None
     follow_up = follow_up_of(cohort, index, np.array([settings.horizon]), train)
@@ -95,13 +95,14 @@ def fit_time(
     models = [fit_leg(leg, follow_up, settings, train, cohort.sampling) for leg in legs]
     named = study.learners.adverse_event if index else study.learners.outcome
     learners = () if len(legs) > 1 else named or (TREES if models[0].event.rough else ())
+    read = wanted | train if learners else wanted
 
-    values, uncensored, expected = np.zeros(len(cohort)), np.ones(len(cohort)), []
+    values, uncensored, expected = np.where(read, 0, np.nan), np.ones(len(cohort)), []
     for model, decision in zip(models, cohort.decisions, strict=True):
-        means, seen = model.predict(wanted | train if learners else wanted, len(decision.arms), uncensored)
+        means, seen = model.predict(read, len(decision.arms), uncensored)
         shares = np.bincount(decision.arm[decision.due], minlength=len(means)) / decision.due.sum()
         expected.append(values + shares @ means / uncensored)
-        part, uncensored = model.advance(uncensored)
+        part, uncensored = model.advance(read, uncensored)
         values += part
     values += np.where(follow_up.status == EVENT, cost_of(follow_up.time, settings), 0) / uncensored
 
