@@ -11,3 +11,9 @@ Bools = NDArray[np.bool_]
 def evenly(count: int, most: int) -> slice:
     """Picks at most `most` of `count` items, evenly spaced."""
     return slice(None, None, max(-(-count // most), 1))
+
+
+def some_rows(rows: Bools, most: int) -> Ints:
+    """At most `most` of these rows, drawn at random: a stride would meet only one of two alternating arms."""
+    found = np.flatnonzero(rows)
+    return found if len(found) <= most else np.sort(np.random.default_rng(0).choice(found, most, replace=False))

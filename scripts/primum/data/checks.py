@@ -1,24 +1,25 @@
 """What makes data unfit for a study, even when every cell can be read."""
 
 from collections.abc import Iterator, Sequence
-from importlib import import_module
-from inspect import signature
 from itertools import compress
 
 import numpy as np
 
-from primum.data.arrays import Floats
-from primum.data.cohort import Decision, Measurement
+from primum.data.arrays import Floats, some_rows
+from primum.data.cohort import EVENT, Cohort, Decision, Measurement
 from primum.data.columns import Column
-from primum.data.groups import arms, smallest_arm, unobserved_groups
+from primum.data.conditions import written_arms
+from primum.data.groups import SMALLEST_ARM, arms, too_few, unobserved_groups
 from primum.data.sampling import Sampling, effective_count
-from primum.study.roles import SCIKIT_LEARN_CLASS
+from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.sizes import SMALLEST_SPREAD
-from primum.study.wording import counted, listing, name_key, nearest, quote
+from primum.study.wording import counted, listing, name_key, quote
 
 FEWEST_EFFECTIVE_UNITS = 3
 ROWS_COMPARED = 5000
+MOST_IN_RARE_LEVELS = 0.1  # as a share of patients
+UNTAKEN_BY_CHANCE = 1e-3
 
 
 def identifier_faults(column: Column) -> Iterator[str]:
@@ -35,53 +36,82 @@ def data_faults(
     study: Study, decisions: Sequence[Decision | None], measurements: Sequence[Measurement | None], sampling: Sampling
 ) -> Iterator[str]:
     """The faults among those parts of a cohort that could be read."""
-    endpoints = [None if measurement is None else measurement.values for measurement in measurements]
     clusters = 0 if sampling.cluster is None else int(sampling.cluster.max()) + 1
     if 0 < clusters < 2 * study.folds:
         yield (
-            f"Column {quote(study.cluster)} has {counted(clusters, 'cluster')}, too few for {study.folds} folds, which "
-            f"need {2 * study.folds}. Lower `folds`, or use the column as a covariate instead."
+            f"Column {quote(study.cluster)} has {counted(clusters, 'cluster')}, too few for {study.folds} folds: each "
+            "fold needs two. Lower `folds`, or use the column as a covariate instead."
         )
-    for stage, decision in zip(study.stages, decisions, strict=True):
-        if decision is not None:
-            yield from _arm_faults(decision, sampling, study.folds)
-            yield from _copy_faults(decision, decision.arm.astype(float), [stage.treatment.column])
-            for endpoint, values in zip(study.endpoints, endpoints, strict=True):
-                if values is not None and (stage is study.stages[0] or endpoint is study.outcome):
-                    yield from _copy_faults(decision, values, endpoint.columns)
-    outcome = endpoints[0]
-    if outcome is not None and len(seen := outcome[~np.isnan(outcome)]) and np.ptp(seen) < SMALLEST_SPREAD:
-        yield f"Outcome {quote(study.outcome.name)} is constant: every patient has {seen[0]:g}."
     readable = [decision for decision in decisions if decision is not None]
-    for endpoint, values in zip(study.endpoints, endpoints, strict=True):
-        if values is not None and len(readable) == len(decisions) and np.isnan(values).any():
+    endpoints = [(e, m) for e, m in zip(study.endpoints, measurements, strict=True) if m is not None]
+    for decision in readable:
+        first, treatment = decision is decisions[0], [decision.treatment.column]
+        yield from _arm_faults(decision, sampling, study.folds)
+        yield from _rare_level_faults(decision)
+        yield from _copy_faults(decision, decision.arm.astype(float), treatment)
+        for arm in range(len(decision.arms)) if first and len(decision.arms) > 2 else ():
+            yield from _copy_faults(decision, (decision.arm == arm).astype(float), treatment)
+        for endpoint, measurement in endpoints:
+            if first or endpoint is study.outcome:
+                yield from _copy_faults(
+                    decision, measurement.values, [endpoint.time] if endpoint.time else endpoint.columns
+                )
+                if measurement.status is not None:
+                    yield from _copy_faults(decision, (measurement.status == EVENT).astype(float), endpoint.columns)
+    if measurements[0] is not None and not study.outcome.time:
+        yield from _outcome_faults(study, measurements[0].values)
+    for endpoint, measurement in endpoints:
+        if len(readable) == len(decisions) and np.isnan(measurement.values).any():
             noun = "Outcome" if endpoint is study.outcome else "Adverse event"
-            for cause in unobserved_groups(study, readable, ~np.isnan(values))[:3]:
+            for cause in unobserved_groups(study, readable, ~np.isnan(measurement.values))[:3]:
                 yield f"{noun} {quote(endpoint.name)} {cause}"
 
 
+def _outcome_faults(study: Study, values: Floats) -> Iterator[str]:
+    seen, name = values[~np.isnan(values)], quote(study.outcome.name)
+    if len(seen) and np.ptp(seen) < SMALLEST_SPREAD:
+        yield f"Outcome {name} is constant: every patient has {seen[0]:g}."
+    elif len(seen) and not study.goal_stated and np.isin(seen, (seen.min(), seen.max())).all():
+        yield (
+            f"Outcome {name} has only two values, so it must state its `goal`: `minimize` for an event to avoid, such "
+            "as death, or `maximize` for one to seek, such as recovery."
+        )
+
+
 def _arm_faults(decision: Decision, sampling: Sampling, folds: int) -> Iterator[str]:
+    if not decision.due.any():
+        yield f"No patient was due the decision on {quote(decision.treatment.column)}. Remove that stage."
+        return
     for arm, rows in arms(decision):
-        if rows.sum() < smallest_arm(folds):
-            yield (
-                f"The arm {arm} has {counted(int(rows.sum()), 'patient')}, too few for {folds} folds, "
-                f"which need {smallest_arm(folds)}."
-            )
+        if cause := too_few(int(rows.sum()), folds):
+            advice = " Join it to another arm, or leave it out." if len(decision.arms) > 2 else ""
+            yield f"The arm {arm} has {cause}{advice}"
         elif sampling.cluster is not None and (count := len(np.unique(sampling.cluster[rows]))) < folds:
-            yield f"The arm {arm} is in {counted(count, 'cluster')}, too few for {folds} folds, which need one each."
+            yield f"The arm {arm} is in {counted(count, 'cluster')}, too few for {folds} folds: each fold needs one."
         elif (
             sampling.cluster is not None
             and (worth := effective_count(sampling.totals(sampling.weight * rows))) < FEWEST_EFFECTIVE_UNITS
         ):
             yield f"A cluster or two outweigh the rest: the arm {arm} is worth only {worth:.1f} equal clusters."
-        elif (worth := effective_count(sampling.weight[rows])) < smallest_arm(folds) / 2:
+        elif (worth := effective_count(sampling.weight[rows])) < max(SMALLEST_ARM / 2, folds):
             yield f"A few weights outweigh the rest: the arm {arm} is worth only {worth:.1f} patients. Trim them."
+
+
+def _rare_level_faults(decision: Decision) -> Iterator[str]:
+    """A level with no feature is not adjusted for, which matters only where treatment was not randomised."""
+    for item, familiar in zip(decision.encoding.inputs, decision.familiar.T, strict=True):
+        rare = int((decision.due & ~familiar).sum())
+        many = rare > max(SMALLEST_ARM, MOST_IN_RARE_LEVELS * decision.due.sum())
+        if decision.probability is None and item.kind == "text" and many:
+            yield (
+                f"Covariate {quote(item.column)} has {counted(rare, 'patient')} in levels too rare to adjust for, so "
+                "it could confound the comparison. Group its levels or, if treatment was randomised, give `probability`."
+            )
 
 
 def _copy_faults(decision: Decision, values: Floats, columns: Sequence[str]) -> Iterator[str]:
     """Covariates that are `values` under another name or in other units."""
-    rows = np.flatnonzero(decision.due & ~np.isnan(values))
-    rows = rows[:: len(rows) // ROWS_COMPARED + 1]
+    rows = some_rows(decision.due & ~np.isnan(values), ROWS_COMPARED)
     if len(rows) == 0 or (values[rows] != np.median(values[rows])).sum() < 5:
         return
     x, y = decision.x[rows], values[rows] - values[rows].mean()
@@ -93,26 +123,45 @@ def _copy_faults(decision: Decision, values: Floats, columns: Sequence[str]) -> 
             yield f"Covariate {quote(name)} gives away {listing(columns)} exactly. Remove it from `covariates`."
 
 
-def learner_faults(study: Study) -> Iterator[str]:
-    """Only classes are called, and only scikit-learn's estimators: a study file must not run code."""
-    for key, learners in vars(study.learners).items():
-        for learner in (learner for learner in learners if SCIKIT_LEARN_CLASS.fullmatch(learner.estimator)):
-            from sklearn.base import BaseEstimator
-
-            module, _, name = learner.estimator.rpartition(".")
-            try:
-                estimator = getattr(import_module(module), name, None)
-            except ImportError:
-                estimator = None
-            where = f"`learners.{key}`: {quote(learner.estimator)}"
-            if not (
-                isinstance(estimator, type) and issubclass(estimator, BaseEstimator) and hasattr(estimator, "predict")
-            ):
-                yield f"{where} is not a scikit-learn regressor or classifier."
-                continue
-            known = signature(estimator).parameters
-            needed = [p for p in known.values() if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
-            yield from (f"{where} needs `{p.name}` in its `params`." for p in needed if p.name not in learner.params)
-            yield from (
-                f"{where} has no parameter {quote(p)}.{nearest(p, known)}" for p in learner.params if p not in known
+def among_faults(cohort: Cohort, study: Study) -> Iterator[str]:
+    for endpoint, measurement in zip(study.endpoints, cohort.measurements, strict=True):
+        if measurement.among is None:
+            continue
+        seen = measurement.among & ~np.isnan(measurement.values)
+        count, arm = min((int((seen & rows).sum()), name) for name, rows in arms(cohort.decisions[0]))
+        # A group that never had one arm may still have its risk capped under the others.
+        enough = [(seen & rows).sum() >= SMALLEST_ARM for _, rows in arms(cohort.decisions[0])]
+        if not (enough[0] and any(enough[1:])):
+            yield (
+                f"`among` of {quote(endpoint.name)} matches {counted(int(measurement.among.sum()), 'patient')}, and it "
+                f"is known for {count:,} of them with {arm}. A cap needs {SMALLEST_ARM} in the control and in another "
+                "arm. Widen the condition."
             )
+
+
+def regime_faults(cohort: Cohort, study: Study) -> Iterator[str]:
+    for name in study.regimes:
+        try:
+            untaken = next(_untaken_steps(cohort, study, name), None)
+        except StudyError as error:
+            yield f"Regime {quote(name)}: {error}"
+            continue
+        if untaken:
+            yield f"Regime {quote(name)} takes a path that no one took, so the data cannot value it: {untaken}."
+
+
+def _untaken_steps(cohort: Cohort, study: Study, name: str) -> Iterator[str]:
+    """Steps of a regime that the design did not offer. In a long sequence, a path may also be empty by chance."""
+    following = np.ones(len(cohort), dtype=bool)
+    steps = [("", following.copy())]
+    for decision, wanted in zip(cohort.decisions, written_arms(cohort, study, name), strict=True):
+        for after, rows in steps:
+            for arm, (label, given) in enumerate(arms(decision)):
+                due, share = rows & decision.due, given.sum() / decision.due.sum()
+                empty = not (due & given).any() and (1 - share) ** due.sum() < UNTAKEN_BY_CHANCE
+                if empty and (due & following & (wanted == arm)).any():
+                    yield f"{label}{after}"
+        following &= decision.arm == wanted
+        steps = [(f" after {label}", rows) for label, rows in arms(decision)]
+    if not following.any():
+        yield "no patient was treated as it says"

@@ -12,13 +12,19 @@ from primum.data import checks
 from primum.data.arrays import Ints
 from primum.data.cohort import Cohort, Measurement
 from primum.data.columns import Column, find_columns
-from primum.data.conditions import holds, written_arms
+from primum.data.conditions import holds
 from primum.data.decisions import read_decisions
 from primum.data.dropouts import dropout_faults
 from primum.data.endpoints import codes_counted_as_no, read_endpoint
+from primum.data.joins import join_endpoints
+from primum.data.labels import file_labels
+from primum.data.randomisation import probability_faults
+from primum.data.repeats import repeat_faults
 from primum.data.sampling import Sampling
 from primum.data.selection import Selection, select_rows
+from primum.data.times import status_faults, time_faults
 from primum.study.errors import StudyError
+from primum.study.learners import learner_class_faults
 from primum.study.roles import clash_faults, columns_of
 from primum.study.settings import AMONG_TREATED, EndpointSettings, Study
 from primum.study.sizes import refuse_oversize
@@ -30,6 +36,7 @@ Columns = Mapping[str, Column]
 
 def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] | None = None) -> Cohort:
     """The study's patients as arrays, or a StudyError that lists every fault. The tables are never changed."""
+    frame, study = join_endpoints(frame, study, tables)
     faults = Faults()
     table = find_columns(frame, columns_of(study), faults)
     refuse_oversize(rows=len(frame))
@@ -37,7 +44,9 @@ def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] 
         faults.refuse()
         raise StudyError("The table has no rows.")
     faults += clash_faults(study, {name: str(column.series.name) for name, column in table.items()})
-    selection = select_rows(table, study, len(frame), faults)
+    selection = Selection(np.ones(len(frame), dtype=bool))
+    with faults.gathered():
+        selection = select_rows(table, study, len(frame), faults)
     if not selection.used.any():
         reasons = ", ".join(f"{count:,} {why}" for why, count in selection.left_out.items())
         faults.append(f"No row is left: {reasons}.")
@@ -56,7 +65,7 @@ def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] 
     if study.id and study.id in columns:
         faults += checks.identifier_faults(columns[study.id])
     faults += checks.data_faults(study, decisions, measurements, sampling)
-    faults += checks.learner_faults(study)
+    faults += learner_class_faults(study)
     faults.refuse()
 
     cohort = Cohort(
@@ -65,11 +74,14 @@ def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] 
         sampling=sampling,
         rows=np.flatnonzero(selection.used),
         account={},
+        labels=file_labels({name: column for name, column in columns.items() if name not in (study.id, study.cluster)}),
     )
     cohort = replace(cohort, measurements=_with_among(cohort, study, faults))
-    for name in study.regimes:
-        with fault_of(f"Regime {name!r}", faults):
-            written_arms(cohort, study, name)
+    faults += checks.among_faults(cohort, study)
+    faults += checks.regime_faults(cohort, study)
+    faults += list(repeat_faults(cohort, study)) or probability_faults(cohort)  # copies also look like imbalance
+    faults += time_faults(cohort, study, columns)
+    faults += status_faults(cohort, study, frame)
     faults += dropout_faults(table, study, cohort, selection)
     faults.refuse()
     rows = _row_counts(cohort, study, selection)
@@ -102,7 +114,7 @@ def _measurement(columns: Columns, study: Study, endpoint: EndpointSettings, fau
         return None
     measurement, parts = read
     codes = tuple(codes_counted_as_no(columns, endpoint))
-    return replace(measurement, parts=parts if len(parts) > 1 else None, codes_for_no=codes)
+    return replace(measurement, parts=parts if len(parts) > 1 or endpoint.time else None, codes_for_no=codes)
 
 
 def _with_among(cohort: Cohort, study: Study, faults: Faults) -> tuple[Measurement, ...]:

@@ -42,7 +42,7 @@ class Measurement:
     values: Floats  # 0/1, a number, or the time of `status`; NaN where blank
     status: Ints | None = None  # for a time: CENSORED, EVENT or COMPETING
     among: Bools | None = None  # the patients whom a cap with a condition is about
-    parts: Floats | None = None  # columns by patients, where the endpoint is "any of" several
+    parts: Floats | None = None  # columns by patients, of an "any of" or of a time's status: 1 for the event
     codes_for_no: tuple[str, ...] = ()  # those that `event` leaves to mean no event, or censored
 
 

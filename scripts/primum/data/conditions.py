@@ -12,7 +12,6 @@ import pandas as pd
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.cohort import Cohort, Decision
 from primum.data.columns import Column, level_key
-from primum.data.encoding import Input
 from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.syntax import known_columns, names_in, parse_condition
@@ -118,12 +117,14 @@ def _recorded(cohort: Cohort, name: str) -> Column:
             labels = {str(arm): label for arm, label in enumerate(decision.arms)}
             return Column(name, pd.Series(decision.arm), cohort.rows, labels)
         if name in decision.encoding.columns:
-            return Column(name, _decoded(decision, decision.encoding.columns.index(name)), cohort.rows)
+            index = decision.encoding.columns.index(name)
+            item = decision.encoding.inputs[index]
+            return Column(name, _decoded(decision, index), cohort.rows, keep_case=item.keep_case)
     raise StudyError(f"{quote(name)} is constant or blank.")
 
 
 def _decoded(decision: Decision, index: int) -> pd.Series:
-    item: Input = decision.encoding.inputs[index]
+    item = decision.encoding.inputs[index]
     x = dict(zip(item.features, decision.x[:, decision.encoding.positions([item.column])].T, strict=True))
     familiar = decision.familiar[:, index]
     blank = next((values == 1 for feature, values in x.items() if feature.kind == "blank"), ~familiar & ~decision.due)

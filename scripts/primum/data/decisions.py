@@ -95,14 +95,18 @@ def _probability(columns: Columns, treatment: Treatment, due: Bools, arm: Ints) 
     named = [columns[stated].take(due) for stated in treatment.probability if isinstance(stated, str)]
     for column in named:
         if (faulty := ~((column.as_numbers() >= 0) & (column.numbers <= 1))).any():
-            raise StudyError(f"A probability must be from 0 to 1, but {quote(column.name)} has {column.example(faulty)}.")
+            raise StudyError(
+                f"A probability must be from 0 to 1, but {quote(column.name)} has {column.example(faulty)}."
+            )
     for index, stated in enumerate(treatment.probability, 1):
         chances[due, index] = columns[stated].numbers[due] if isinstance(stated, str) else stated
     total = chances[:, 1:].sum(axis=1)
     chances[:, 0] = np.maximum(1 - total, 0)
     given, names = columns[treatment.column], listing(column.name for column in named)
     if named and (faulty := total > 1 + ROUNDING).any():
-        raise StudyError(f"The probabilities in {names} add up to more than 1, first in row {given.rows[faulty][0] + 1}.")
+        raise StudyError(
+            f"The probabilities in {names} add up to more than 1, first in row {given.rows[faulty][0] + 1}."
+        )
     if named and (faulty := chances[np.arange(len(arm)), arm] < 1e-12).any():
         raise StudyError(
             f"Treatment {quote(given.name)} has {given.example(faulty)}, although the probabilities in {names} leave "

@@ -39,19 +39,19 @@ def _differences(columns: Mapping[str, Column], study: Study, stage: int, lost: 
             column.among(arm.levels) if arm.levels else column.yes_no == index
             for index, arm in enumerate(treatment.arms)
         ]
-    yield from (name for name, arms in groups.items() if any(_differ(lost, given.astype(float)) for given in arms))
+    yield from (name for name, arms in groups.items() if any(differ(lost, given.astype(float)) for given in arms))
     for endpoint in study.endpoints:
         # Among these rows alone a column may have faults that the study has not, such as a code that no one has.
         if read := read_endpoint(columns, study, endpoint, Faults()):
             values = read[0].values if read[0].status is None else (read[0].status == EVENT).astype(float)
             in_arms = (given & ~np.isnan(values) for given in groups[study.stages[0].treatment.column])
-            if any(_differ(lost[rows], values[rows]) for rows in in_arms):
+            if any(differ(lost[rows], values[rows]) for rows in in_arms):
                 yield endpoint.name
 
 
-def _differ(lost: Bools, values: Floats) -> bool:
+def differ(lost: Bools, values: Floats, beyond: float = BEYOND_CHANCE) -> bool:
     """Beyond chance, and by enough to move the mean."""
     if not 0 < lost.sum() < len(lost) or np.ptp(values) == 0:
         return False
     z = abs(np.corrcoef(lost, values)[0, 1]) * np.sqrt(len(lost))
-    return bool(z > max(BEYOND_CHANCE, LARGEST_SHIFT / np.sqrt(lost.mean())))
+    return bool(z > max(beyond, LARGEST_SHIFT / np.sqrt(lost.mean())))

@@ -1,6 +1,7 @@
 """The arms and other groups of a cohort, and those in which an endpoint is too seldom observed."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from primum.data.arrays import Bools
 from primum.data.cohort import Decision
@@ -8,7 +9,7 @@ from primum.study.settings import Study
 from primum.study.wording import counted
 
 SMALLEST_ARM = 10
-SMALLEST_TELLING_GROUP = 20
+SMALLEST_TELLING_LEVEL = 20
 BEYOND_CHANCE = 1e-5
 
 
@@ -17,8 +18,13 @@ def arms(decision: Decision) -> Iterator[tuple[str, Bools]]:
         yield f"{decision.treatment.column} = {name}", decision.due & (decision.arm == arm)
 
 
-def smallest_arm(folds: int) -> int:
-    return max(SMALLEST_ARM, 2 * folds)
+def too_few(count: int, folds: int) -> str | None:
+    """Why an arm of this size will not do, or None if it will."""
+    if count < SMALLEST_ARM:
+        return f"{counted(count, 'patient')}, and each arm needs at least {SMALLEST_ARM}."
+    if count < 2 * folds:
+        return f"{counted(count, 'patient')}, too few for {folds} folds: each fold needs two. Lower `folds`."
+    return None
 
 
 def unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Bools) -> list[str]:
@@ -26,28 +32,33 @@ def unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Boo
     if not observed.any():
         return ["is blank in every row."]
     stages = [list(arms(decision)) for decision in decisions]
-    groups = [(f"with {arm}", rows) for arm, rows in stages[0]]
-    if len(decisions) > 1:
-        paths = [(f"and {arm}", rows) for arm, rows in stages[1]]
-        paths.append(("who were not randomised again", ~decisions[1].due))
-        groups += [(f"with {arm} {path}", rows & then) for arm, rows in stages[0] for path, then in paths]
-    empty = [(name, rows) for name, rows in groups if rows.any() and not observed[rows].any()]
-    if not empty:
-        empty = [(name, rows) for name, rows in _level_groups(decisions, stages) if _tellingly_empty(rows, observed)]
+    empty = [(f"with {arm}", rows) for arm, rows in stages[0] if rows.any() and not observed[rows].any()]
+    empty = empty or [(name, rows) for name, rows in _paths(decisions) if _tellingly_empty(rows, observed, 1)]
+    empty = empty or [
+        (name, rows)
+        for name, rows in _level_groups(decisions, stages)
+        if _tellingly_empty(rows, observed, SMALLEST_TELLING_LEVEL)
+    ]
     if empty:
         return [
             f"is blank for all {counted(int(rows.sum()), 'patient')} {name}. "
             "Weighting cannot stand in for a group in which it was never observed."
             for name, rows in empty
         ]
-    needed = smallest_arm(study.folds)
     return [
-        f"is observed for {counted(int(observed[rows].sum()), 'patient')} with {arm}, too few for {study.folds} folds, "
-        f"which need {needed}."
+        f"is observed in the arm {arm} for {cause}"
         for stage in stages
         for arm, rows in stage
-        if observed[rows].sum() < needed <= rows.sum()
+        if not too_few(int(rows.sum()), study.folds) and (cause := too_few(int(observed[rows].sum()), study.folds))
     ]
+
+
+def _paths(decisions: Sequence[Decision]) -> Iterator[tuple[str, Bools]]:
+    """Each arm, with each thing that could follow it."""
+    for before, decision in pairwise(decisions):
+        steps = [(f"and {arm}", rows) for arm, rows in arms(decision)]
+        steps.append(("who were not randomised again", ~decision.due))
+        yield from ((f"with {arm} {step}", rows & then) for arm, rows in arms(before) for step, then in steps)
 
 
 def _level_groups(
@@ -67,8 +78,8 @@ def _level_groups(
                 yield from ((f"with {item.column} = {level} and {arm}", rows & given) for arm, given in stage_arms)
 
 
-def _tellingly_empty(rows: Bools, observed: Bools) -> bool:
+def _tellingly_empty(rows: Bools, observed: Bools, smallest: int) -> bool:
     size = int(rows.sum())
-    if size < SMALLEST_TELLING_GROUP or (rows & observed).any():
+    if size < smallest or (rows & observed).any():
         return False
     return bool((1 - observed[~rows].mean()) ** size < BEYOND_CHANCE)

@@ -1,7 +1,7 @@
 """From keys that fit the schema to a `Study`."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from primum.study.settings import (
@@ -33,13 +33,16 @@ def build_study(settings: Keys) -> Study:
     spelt = _speller(name for stage in given for name in (*stage.get("covariates", ()), stage["treatment"]["column"]))
     stages = tuple(_stage(stage, spelt) for stage in given)
     outcome = _endpoint({"measure": "mean_time" if "time" in settings["outcome"] else "risk", **settings["outcome"]})
+    harms = tuple(map(_endpoint, events))
+    if fold(outcome.name) in (fold(harm.name) for harm in harms):  # results are listed by name
+        outcome = replace(outcome, name=f"{outcome.name} (outcome)")
     subset = settings.get("subset", {})
     values = fields_in(settings, Study) | {
         "stages": stages,
         "outcome": outcome,
         "goal": _goal_of_time(outcome) if outcome.time else settings["outcome"].get("goal", Study.goal),
         "goal_stated": bool(outcome.time) or "goal" in settings["outcome"],
-        "adverse_events": tuple(map(_endpoint, events)),
+        "adverse_events": harms,
         "caps": tuple(float(event.get("max_added_risk", event.get("max_added_mean", 0))) for event in events),
         "budgets": _budgets(settings.get("max_treated_share", 1), stages),
         "subset": subset if isinstance(subset, str) else _tuples(subset),
@@ -92,8 +95,8 @@ def _treatment(settings: Keys) -> Treatment:
         probability = tuple(by_arm[fold(arm.name)] for arm in arms[1:])
     elif probability is not None:
         probability = (probability,) * (len(arms) - 1)
-    ordered = settings.get("ordered", False)
-    return Treatment(column=settings["column"], arms=arms, probability=probability, ordered=ordered)
+    values = {"arms": arms, "probability": probability, "listed": "arms" in settings}
+    return Treatment(**fields_in(settings, Treatment) | values)
 
 
 def _endpoint(settings: Keys) -> EndpointSettings:

@@ -1,6 +1,5 @@
 """The part that each column plays in a study, and the faults that show before any data are read."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -9,13 +8,12 @@ from itertools import combinations
 
 from primum.study import syntax
 from primum.study.errors import StudyError
+from primum.study.learners import learner_name_faults
 from primum.study.settings import Study
 from primum.study.sizes import MAX_GRID_CELLS
 from primum.study.wording import fold, listing, nearest, quote
 
-BUILT_IN_LEARNERS = ("linear", "spline", "boosting")
 DECISION_COLUMN = re.compile(r"(recommend|arm)(_[1-6])?|probability|score|supported")
-SCIKIT_LEARN_CLASS = re.compile(r"sklearn(\.[a-z]\w*)+\.[A-Z]\w*")
 # A column may play two parts only if they are one of these pairs.
 COMPATIBLE = [
     {"the outcome", "an adverse event"},
@@ -68,7 +66,7 @@ def subset_columns(study: Study) -> tuple[str, ...]:
 
 def role_faults(study: Study) -> Iterator[str]:
     yield from clash_faults(study, {})
-    for check in (syntax.faults, _stage_faults, _arm_faults, _code_faults, _name_faults, _learner_faults):
+    for check in (syntax.faults, _stage_faults, _arm_faults, _code_faults, _name_faults, learner_name_faults):
         yield from check(study)
     cells = len(study.betas) * len(study.lambdas or ())
     if cells > MAX_GRID_CELLS:
@@ -167,24 +165,5 @@ def _name_faults(study: Study) -> Iterator[str]:
     names = Counter(fold(event.name) for event in study.adverse_events)
     for name in (name for name, count in names.items() if count > 1):
         yield f"Two adverse events are named {quote(name)}. Give each its own `name`."
-    if len(study.stages) > 1 and fold(study.outcome.name) in names:  # coefficients are listed by endpoint
-        yield f"The outcome and an adverse event are both named {quote(study.outcome.name)}. Give one another `name`."
     if study.id and DECISION_COLUMN.fullmatch(study.id):
         yield f"`id` is {quote(study.id)}, which is also a column of the decisions. Rename it in the table."
-
-
-def _learner_faults(study: Study) -> Iterator[str]:
-    for key, learners in vars(study.learners).items():
-        for learner in learners:
-            name = learner.estimator
-            if name not in BUILT_IN_LEARNERS and not SCIKIT_LEARN_CLASS.fullmatch(name):
-                yield (
-                    f"`learners.{key}` has {quote(name)}. Use {', '.join(BUILT_IN_LEARNERS)}, or a scikit-learn class "
-                    f"such as sklearn.ensemble.RandomForestRegressor.{nearest(name, BUILT_IN_LEARNERS)}"
-                )
-            if name in BUILT_IN_LEARNERS and learner.params:
-                yield f"`learners.{key}`: {name} tunes itself, and takes no `params`."
-            try:
-                json.dumps(learner.params)
-            except (TypeError, ValueError):
-                yield f"`learners.{key}`: the `params` of {quote(name)} must be plain numbers, text or lists."

@@ -82,14 +82,21 @@ def path_faults(settings: Mapping[str, Any], study_path: Path | None) -> Iterato
     if not all(isinstance(settings.get(key), str) for key in ("data", "output")):
         return
     data, output = resolve(settings["data"]), resolve(settings["output"])
-    if not os.path.isfile(data):
-        yield f"`data`: there is no file {data}. Paths are relative to the working directory."
+    tables = [data, *map(resolve, _endpoint_tables(settings))]
+    for table in (table for table in tables if not os.path.isfile(table)):
+        yield f"`data`: there is no file {table}. Paths are relative to the working directory."
     if blocker := next((folder for folder in (output, *output.parents) if os.path.isfile(folder)), None):
         yield f"`output` must be a folder, but {blocker} is a file."
-    elif data.is_relative_to(output):
+    elif any(table.is_relative_to(output) for table in tables):
         yield f"`output` ({output}) holds the data file, which a run could overwrite. Give results their own folder."
     elif study_path is not None and study_path.resolve() in [output / name for name in RESULT_FILES]:
         yield f"`output` ({output}) would overwrite the study file. Give results their own folder."
+
+
+def _endpoint_tables(settings: Mapping[str, Any]) -> list[str]:
+    events = settings.get("adverse_events")
+    endpoints = [settings.get("outcome"), *(events if isinstance(events, list) else ())]
+    return [entry["data"] for entry in endpoints if isinstance(entry, dict) and isinstance(entry.get("data"), str)]
 
 
 def draft_study(settings: Any) -> tuple[Study | None, dict[str, Any], list[str]]:

@@ -1,0 +1,132 @@
+"""A stated `probability` against the arms that were given. The bounds trust it, so the data must bear it out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from primum.data.arrays import Bools, Floats, Ints, some_rows
+from primum.data.cohort import Cohort
+from primum.data.history import given_history
+from primum.data.sampling import Sampling
+from primum.study.wording import counted, quote
+
+FALSE_ALARM = 1e-4  # for all the comparisons of one kind at one stage
+SMALLEST_SHARE_GAP = 0.01
+SMALLEST_IMBALANCE = 0.1  # in standard deviations
+VOID_BY_CHANCE = 1e-3  # more lenient than FALSE_ALARM, so that a void is seen as one before it looks like imbalance
+MOST_ROWS, MOST_CELLS = 50_000, 5_000_000
+
+
+def probability_faults(cohort: Cohort) -> Iterator[str]:
+    for stage, decision in enumerate(cohort.decisions):
+        if decision.probability is None:
+            continue
+        known = cohort.decisions[: stage + 1]
+        width = 1 + sum(earlier.x.shape[1] for earlier in known)
+        rows = some_rows(decision.due, min(MOST_ROWS, max(MOST_CELLS // width, 2000)))
+        before = [given_history(earlier.treatment, earlier.arm[rows]) for earlier in known[:-1]]
+        x = np.column_stack([*(earlier.x[rows] for earlier in known), *(given.x for given in before)])
+        features = [f for part in (*(earlier.encoding for earlier in known), *before) for f in part.features]
+        given = decision.arm[rows, None] == np.arange(len(decision.arms))
+        stated = decision.probability[rows]
+        chance = stated * _offered(cohort, stage, rows, x, given, stated)
+        chance /= chance.sum(axis=1, keepdims=True)
+        sampling, treatment = cohort.sampling.take(rows), quote(decision.treatment.column)
+        arms = [_Allocation(given[:, arm], chance[:, arm], sampling) for arm in range(len(decision.arms))]
+        named = list(zip(decision.arms, arms, strict=True))
+        if gaps := [(name, gap) for name, arm in named[1:] + named[:1] if (gap := arm.share_gap(len(arms)))]:
+            name, (count, expected, share) = gaps[0]
+            yield (
+                f"The `probability` of treatment {treatment} is at odds with the data: it says {expected:.1%} of "
+                f"{counted(count, 'patient')} get {quote(name)}, but {share:.1%} did. It is the chance of each arm "
+                "but the control; correct it, or remove it to have it estimated."
+            )
+        elif features and (imbalance := np.max([arm.imbalance(x, len(arms)) for arm in arms], axis=0)).any():
+            column = features[int(imbalance.argmax())].column
+            late = "If it was measured after that treatment, remove it from these `covariates`. "
+            yield (
+                f"Column {quote(column)} differs between the arms of {treatment} by {imbalance.max():.1f} standard "
+                "deviations, which the stated `probability` rules out. "
+                + ("" if any(column == earlier.treatment.column for earlier in known) else late)
+                + "If the choice of arm depended on it, give `probability` as a column, or remove `probability` to "
+                "have it estimated."
+            )
+
+
+def _offered(cohort: Cohort, stage: int, rows: Ints, x: Floats, given: Bools, stated: Floats) -> Bools:
+    """Patients by arms: false where patients with such a history never got the arm, beyond chance."""
+    offered = np.ones(given.shape, dtype=bool)
+    groups = [np.ones(len(rows), dtype=bool)]
+    for earlier in cohort.decisions[:stage]:
+        path = (earlier.arm + earlier.due)[rows]
+        groups += [path == code for code in np.unique(path)]
+    surprise = -np.log1p(-np.minimum(stated, 0.999))
+    needed = np.log((1 + x.shape[1]) / VOID_BY_CHANCE)
+    for group in groups:
+        members = x[group]
+        for arm in range(stage == 0, given.shape[1]):  # at first, the control is open to all
+            takers = members[given[group, arm]]
+            voids = np.ones((len(members), 1), dtype=bool)
+            if len(takers):
+                voids = np.column_stack([members < takers.min(axis=0), members > takers.max(axis=0)])
+            offered[group, arm] &= ~voids[:, surprise[group, arm] @ voids > needed].any(axis=1)
+    # Everyone had a choice at first, so an empty arm there is more likely a covariate that the treatment set.
+    return offered | (offered.sum(axis=1, keepdims=True) < 2) if stage == 0 else offered
+
+
+@dataclass(frozen=True)
+class _Allocation:
+    """One arm: who got it, and with what chance."""
+
+    given: Bools
+    chance: Floats
+    sampling: Sampling
+
+    def share_gap(self, arms: int) -> tuple[int, float, float] | None:
+        """The count, stated share and true share: of everyone, or where the chance is high, or low."""
+        high = self.chance > self.chance.mean() + 1e-9
+        groups = np.column_stack([np.ones(len(high), dtype=bool), high, ~high])
+        for rows in groups.T[self._beyond_chance(groups.astype(float), arms)]:
+            weight = self.sampling.weight[rows]
+            expected, share = (float(np.average(v[rows], weights=weight)) for v in (self.chance, self.given))
+            if abs(share - expected) > SMALLEST_SHARE_GAP:
+                return int(rows.sum()), expected, share
+        return None
+
+    def imbalance(self, x: Floats, arms: int) -> Floats:
+        """For each feature, its difference between this arm and the rest; 0 where that is small or could be chance."""
+        mass, choice = self.sampling.mass, self.chance * (1 - self.chance)
+        if not choice.any():
+            return np.zeros(x.shape[1])
+        centred = np.where(np.ptp(x[choice > 0], axis=0) > 0, x - np.average(x, axis=0, weights=mass * choice), 0)
+        difference = (mass * (self.given - self.chance)) @ centred / (mass @ choice)
+        spread = np.sqrt(np.average(centred**2, axis=0, weights=mass * choice))
+        size = np.abs(difference) / np.where(spread > 0, spread, np.inf)
+        return np.where(self._beyond_chance(centred, arms) & (size > SMALLEST_IMBALANCE), size, 0)
+
+    def _beyond_chance(self, x: Floats, arms: int) -> Bools:
+        """Whether T = Σ w x (A − p) is far from 0, where A has correlation ρ within a cluster.
+
+        Var T = (1 − ρ) Σ (w x s)² + ρ Σ_clusters (Σ w x s)². It is taken with s² = p (1 − p) and with s = A − p, and
+        the larger is used: the first is too small for a rare level, and the second for a rare arm.
+        """
+        residual, weighted = self.given - self.chance, self.sampling.weight[:, None] * x
+        alike, variance = _within_clusters(residual, self.sampling), np.zeros(x.shape[1])
+        for spread in (np.sqrt(self.chance * (1 - self.chance)), residual):
+            terms = weighted * spread[:, None]
+            apart, together = (terms**2).sum(axis=0), (self.sampling.totals(terms) ** 2).sum(axis=0)
+            variance = np.maximum(variance, (1 - alike) * apart + alike * together)
+        z = -ndtri(FALSE_ALARM / (2 * arms * x.shape[1]))
+        return np.asarray(np.abs(residual @ weighted) > z * np.sqrt(variance) + 1e-6)
+
+
+def _within_clusters(values: Floats, sampling: Sampling) -> float:
+    """The intra-cluster correlation: 1 where whole clusters were randomised, and near 0 where patients were."""
+    if sampling.cluster is None or np.ptp(values) == 0:
+        return 0.0
+    sizes = np.bincount(sampling.cluster)
+    inside = values - (sampling.totals(values) / sizes)[sampling.cluster]
+    spare = len(values) - len(sizes)
+    return max(1 - float(inside @ inside) / spare / float(values.var()), 0.0) if spare else 0.0
