@@ -14,7 +14,7 @@ __version__ = "0.1.0"
 __all__ = ["StudyError", "evaluate", "learn", "load_policy"]
 
 # Imported on first use: every workflow job starts here, and most need little of the package.
-_HOMES = {"evaluate": "evaluation", "learn": "learning", "load_policy": "policy_file"}
+_HOMES = {"evaluate": "evaluation", "learn": "engine", "load_policy": "policies.policy_file"}
 
 
 def __getattr__(name: str) -> Any:

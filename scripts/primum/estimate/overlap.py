@@ -1,116 +1,184 @@
-"""Kinds of patient who were never treated, or always: the data say nothing of their other arm."""
+"""Kinds of patient who never had an arm, or too seldom: the data say nothing of what it would do for them.
 
-from dataclasses import dataclass, replace
+This reads covariates and treatments alone, so every fold may see it.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit, rel_entr
 
-from primum.data.arrays import Bools, Floats, evenly
-from primum.estimate.intervals import Sampling, design_effect
-from primum.estimate.scores import WILDEST_ODDS, two_valued
+from primum.data.arrays import Bools, Floats
+from primum.data.cohort import Cohort
+from primum.data.history import History, given_features
+from primum.data.sampling import Sampling
+from primum.estimate.folds import subsample
+from primum.estimate.intervals import design_effect
+from primum.policies.atoms import Slope, slope_values
 from primum.policies.boxes import Box, Condition, inside, nodes_of
+from primum.policies.support import Region, Support
+from primum.study.settings import Study
 
 MOST_ROWS = 60_000
+MOST_CELLS = 3_000_000  # patients times features
 FALSE_ALARM = 0.01
-MOST_REGIONS = 40
 THRESHOLDS_SEARCHED = 20.0  # in effect, along one number
+SELDOM = 0.25  # of an arm's usual share
+WIDEST_ODDS = 99.0  # times an arm's usual odds: chances of 0.01 and 0.99 where half have it
+UNMARKED = 0.01  # of the patients who seem due
+
+
+@dataclass(frozen=True)
+class Rarity:
+    """Where one arm was seldom given: in boxes, or at the far end of a smooth trend."""
+
+    usual: float
+    boxes: tuple[Box, ...] = ()
+    shares: tuple[float, ...] = ()  # who had the arm, in each box
+    trend: Slope | None = None  # the arm's log odds
+
+    def region(self, x: Floats, least: float) -> Region:
+        """Where its chance is under `least`, or next to nothing."""
+        least = max(min(least, SELDOM * self.usual), least_chance(self.usual))
+        boxes = tuple(box for box, share in zip(self.boxes, self.shares, strict=True) if share < least)
+        if self.trend is None:
+            return Region(boxes)
+        margin = Slope(self.trend.intercept - float(logit(least)), self.trend.features, self.trend.coefficients)
+        return Region(boxes, (margin,) if (slope_values((margin,), x) < 0).any() else ())
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """A patient lacks overlap inside any region, or where their log odds of treatment are far from the usual."""
+    """Of one stage. Boxes and slopes number the features of its history."""
 
-    regions: tuple[Box, ...] = ()
-    intercept: float = 0.0
-    slopes: tuple[float, ...] = ()  # none, if no patient's odds were extreme
+    arms: tuple[Rarity, ...]
+    never_due: tuple[Box, ...] = ()
+    needs_mark: bool = False  # some patients were not due, and their history does not show it
 
-    def holds(self, x: Floats) -> Bools:
-        outside = ~inside(self.regions, x).any(axis=0)
-        if not self.slopes:
-            return np.asarray(outside)
-        return np.asarray(outside & (np.abs(self.intercept + x @ np.array(self.slopes)) <= np.log(WILDEST_ODDS)))
-
-    @property
-    def features(self) -> set[int]:
-        """The features that the test reads."""
-        return {c.feature for box in self.regions for c in box} | set(range(len(self.slopes)))
-
-    def on(self, features: list[int]) -> "Overlap":
-        """The same test, for a matrix that has only these of the features."""
-        regions = tuple(tuple(replace(c, feature=features.index(c.feature)) for c in box) for box in self.regions)
-        return replace(self, regions=regions)
+    def support(self, history: History, least: float = 0.0, *, first: bool = True) -> Support:
+        """A later control is never closed for being seldom given, since that would force a treatment."""
+        untried = [arm.region(history.x, least if index or first else 0.0) for index, arm in enumerate(self.arms)]
+        return Support.of(history.features, tuple(untried), Region(self.never_due))
 
 
-def find_overlap(x: Floats, treated: Floats, sampling: Sampling) -> Overlap:
-    """Uses covariates and treatments alone, so every fold may see it."""
-    if x.shape[1] == 0:
-        return Overlap()
-    rows = np.arange(len(x))[evenly(len(x), MOST_ROWS)]
-    x, treated = np.asfortranarray(x[rows]), treated[rows]
-    # Where whole clusters got one arm, a one-armed box is far less of a surprise.
-    alike = design_effect(treated, sampling.take(rows))
-    regions: list[Box] = []
-    left = np.ones(len(x), dtype=bool)
-    for box, member in one_armed_boxes(x, treated, alike)[:MOST_REGIONS]:
-        rest = left & ~member
-        if not (member & left).any():
-            continue
-        if len(np.unique(treated[rest])) < 2:
-            return Overlap((*regions, box, ()))  # the empty box holds everyone
-        # A corner where a smooth trend makes one arm rare still has overlap; a sudden void does not.
-        intercept, slopes = log_odds(x[rest], treated[rest], alike)
-        against = (intercept + x[member & left] @ slopes) * (1 - 2 * treated[member & left])
-        if np.logaddexp(0, against).sum() > alike * surprise_needed(box, x):
-            regions.append(box)
-            left = rest
-    intercept, slopes = log_odds(x[left], treated[left], alike)
-    trend = Overlap(tuple(regions), intercept - float(logit(treated[left].mean())), tuple(slopes.tolist()))
-    return Overlap(tuple(regions)) if trend.holds(x[left]).all() else trend
+def least_chance(usual: float) -> float:
+    return float(expit(logit(usual) - np.log(WIDEST_ODDS)))
+
+
+def find_overlaps(cohort: Cohort, study: Study) -> tuple[Overlap, ...]:
+    overlaps = []
+    for index, (decision, history) in enumerate(zip(cohort.decisions, cohort.histories, strict=True)):
+        rows = sample_of(decision.due, history, study.seed)
+        x, sampling = np.asfortranarray(history.x[rows]), cohort.sampling.take(rows)
+        arms = tuple(rarity_of(x, decision.arm[rows] == arm, sampling) for arm in range(len(decision.arms)))
+        overlaps.append(Overlap(arms) if decision.due.all() else Overlap(arms, *never_due(cohort, study, index)))
+    return tuple(overlaps)
+
+
+def sample_of(rows: Bools, history: History, seed: int) -> Any:
+    most = int(np.clip(MOST_CELLS // max(len(history.features), 1), MOST_ROWS // 4, MOST_ROWS))
+    return subsample(np.flatnonzero(rows), most, seed)
+
+
+def never_due(cohort: Cohort, study: Study, index: int) -> tuple[tuple[Box, ...], bool]:
+    """The kinds of patient who never faced this decision, and whether that leaves some unexplained."""
+    from primum.study.syntax import rule_columns
+
+    before, decision, history = cohort.decisions[index - 1], cohort.decisions[index], cohort.histories[index]
+    positions = [history.features.index(feature) for feature in given_features(before.treatment)]
+    after = [tuple(Condition(j, False, 0.5) for j in positions), *((Condition(j, True, 0.5),) for j in positions)]
+    boxes = [box for arm, box in enumerate(after) if not decision.due[before.arm == arm].any()]
+    reads_interim = bool(set(rule_columns(study, index)) & set(decision.encoding.columns))
+    seem_due = (decision.measured | (not reads_interim)) & ~inside(boxes, history.x).any(axis=0)
+    if study.stages[index].randomised is None and not decision.due[seem_due].all():
+        rows = sample_of(seem_due, history, study.seed)
+        rarity = rarity_of(history.x[rows], decision.due[rows], cohort.sampling.take(rows))
+        boxes += [box for box, share in zip(rarity.boxes, rarity.shares, strict=True) if share == 0]
+        seem_due &= ~inside(boxes, history.x).any(axis=0)
+    return tuple(boxes), bool((seem_due & ~decision.due).sum() > UNMARKED * seem_due.sum())
+
+
+def rarity_of(x: Floats, given: Bools, sampling: Sampling) -> Rarity:
+    usual = float(given.mean())
+    if x.shape[1] == 0 or usual in (0, 1):
+        return Rarity(usual) if usual else Rarity(0.5, ((),), (0.0,))  # the empty box holds everyone
+    # Where whole clusters got one arm, a box without it is far less of a surprise.
+    alike = design_effect(given.astype(float), sampling)
+    suspects = seldom_boxes(x, given, alike)
+    others = ~np.any([np.zeros(len(x), dtype=bool), *(member for _, member in suspects)], axis=0)
+    trend = log_odds(x[others], given[others], alike)
+    expected = expit(slope_values((trend,), x)[0])
+    boxes, shares, left = [], [], np.ones(len(x), dtype=bool)
+    for box, member in suspects:
+        # A corner where a smooth trend makes the arm rare is left to the trend; a sudden gap is not.
+        if (new := member & left).any():
+            share, foreseen = given[new].mean(), expected[new].mean()
+            if share < SELDOM * foreseen and surprise(new.sum(), share, foreseen) > alike * surprise_needed(box, x):
+                boxes.append(box)
+                shares.append(float(given[member].mean()))
+                left &= ~member
+    if (left != others).any():
+        trend = log_odds(x[left], given[left], alike)
+    reaches = (expit(slope_values((trend,), x[left])) < SELDOM * usual).any()
+    return Rarity(usual, tuple(boxes), tuple(shares), trend if reaches else None)
+
+
+def surprise(count: Any, share: Any, expected: float) -> Any:
+    """The log likelihood ratio of a share among `count` patients, against the share expected."""
+    return count * (rel_entr(share, expected) + rel_entr(1 - share, 1 - expected))
 
 
 def surprise_needed(box: Box, x: Floats) -> float:
-    """Minus the log of the chance below which a one-armed box is no accident of the search."""
-    numbers = sum(not two_valued(x[:, condition.feature]) for condition in box)
+    """Minus the log of the chance below which a box is no accident of the search."""
+    numbers = sum(not np.isin(x[:100, condition.feature], (0, 1)).all() for condition in box)
     return float(len(box) * np.log(2 * x.shape[1]) + numbers * np.log(THRESHOLDS_SEARCHED) - np.log(FALSE_ALARM))
 
 
-def one_armed_boxes(x: Floats, treated: Floats, alike: float) -> list[tuple[Box, Bools]]:
-    """The tail of each feature that one arm never reaches, and a tree's pure nodes; simple and large first."""
-    boxes: list[Box] = []
-    for arm in (0, 1):
-        reached = x[treated == arm]
-        for feature, (low, high) in enumerate(zip(reached.min(axis=0), reached.max(axis=0), strict=True)):
-            column = x[:, feature]
-            for above, edge, beyond in ((False, low, column[column < low]), (True, high, column[column > high])):
-                if len(beyond):
-                    nearest = beyond.min() if above else beyond.max()
-                    boxes.append((Condition(feature, above, float(edge + nearest) / 2),))
-    boxes += nodes_of(treatment_tree(x, treated))
+def seldom_boxes(x: Floats, given: Bools, alike: float) -> list[tuple[Box, Bools]]:
+    """Tails and nodes of trees in which the arm is seldom given, beyond chance. The most surprising come first."""
+    boxes = [box for feature in range(x.shape[1]) for box in seldom_tails(feature, x[:, feature], given)]
+    boxes += nodes_of(treatment_trees(x, given))
     found = []
     for box, member in zip(boxes, inside(boxes, x), strict=True):
-        given = treated[member]
-        if len(given) and np.ptp(given) == 0:
-            usual = treated.mean() if given[0] else 1 - treated.mean()
-            if -len(given) * np.log(usual) > alike * surprise_needed(box, x):
-                found.append((box, member))
-    return sorted(found, key=lambda item: (len(item[0]), -item[1].sum()))
+        if member.any() and (share := given[member].mean()) < SELDOM * given.mean():
+            beyond_chance = surprise(member.sum(), share, given.mean()) - alike * surprise_needed(box, x)
+            if beyond_chance > 0:
+                found.append((beyond_chance, box, member))
+    return [(box, member) for _, box, member in sorted(found, key=lambda item: -item[0])]
 
 
-def treatment_tree(x: Floats, treated: Floats) -> Any:
+def seldom_tails(feature: int, values: Floats, given: Bools) -> list[Box]:
+    """At each end: the longest tail without the arm, and the most surprising one in which it is seldom."""
+    order = np.argsort(values)
+    ordered, had = values[order], np.cumsum(given[order])
+    cuts = np.flatnonzero(np.diff(ordered) > 0)
+    usual, boxes = had[-1] / len(had), []
+    for above, count, events in ((False, cuts + 1, had[cuts]), (True, len(had) - cuts - 1, had[-1] - had[cuts])):
+        for allowed in (events == 0, events < SELDOM * usual * count):
+            if allowed.any():
+                cut = cuts[allowed][np.argmax(surprise(count[allowed], events[allowed] / count[allowed], usual))]
+                boxes.append((Condition(feature, above, float(ordered[cut] + ordered[cut + 1]) / 2),))
+    return list(dict.fromkeys(boxes))
+
+
+def treatment_trees(x: Floats, given: Bools) -> Any:
     import lightgbm
 
     from primum.estimate.learners.boosting import REPRODUCIBLE
 
     settings = REPRODUCIBLE | {"objective": "l2", "num_leaves": 16, "max_depth": 4, "learning_rate": 1.0}
-    return lightgbm.train(settings | {"min_data_in_leaf": 10}, lightgbm.Dataset(x, treated), num_boost_round=3)
+    settings |= {"min_data_in_leaf": 10, "min_gain_to_split": 10 * given.var()}
+    return lightgbm.train(settings, lightgbm.Dataset(x, given.astype(float)), num_boost_round=3)
 
 
-def log_odds(x: Floats, treated: Floats, alike: float) -> tuple[float, Floats]:
-    """Logistic regression of treatment, penalised more as covariates multiply so that noise cannot separate."""
+def log_odds(x: Floats, given: Bools, alike: float) -> Slope:
+    """Logistic regression, penalised more as covariates multiply so that noise cannot separate."""
     from sklearn.linear_model import LogisticRegression
 
+    if given.all() or not given.any():
+        return Slope(float(logit((given.sum() + 0.5) / (len(given) + 1))), (), ())
     centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
-    model = LogisticRegression(C=3 / x.shape[1] / alike, solver="newton-cholesky").fit((x - centre) / spread, treated)
-    slopes = model.coef_[0] / spread
-    return float(model.intercept_[0] - slopes @ centre), slopes
+    model = LogisticRegression(C=3 / x.shape[1] / alike, solver="newton-cholesky", tol=1e-3)
+    slopes = model.fit((x - centre) / spread, given).coef_[0] / spread
+    return Slope(float(model.intercept_[0] - slopes @ centre), tuple(range(len(slopes))), tuple(slopes.tolist()))

@@ -1,69 +1,77 @@
-"""The models behind the doubly robust scores."""
-
-from collections.abc import Sequence
+"""g: each patient's chance of each arm, known or estimated."""
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Decision
-from primum.estimate.intervals import Sampling
-from primum.estimate.learners import predict_arms, predict_mean
-from primum.estimate.scores import SMALLEST_CHANCE, Nuisance, bounded, pooled_tail
+from primum.data.sampling import Sampling
+from primum.estimate.learners import Covariates, predict_mean
+from primum.estimate.overlap import least_chance
 from primum.study.errors import StudyError
-from primum.study.settings import Learner, Study
+from primum.study.settings import Study
 
 FEWEST_IN_ARM = 10
 LEFT_TO_CHANCE = 0.15  # of the variance of treatment
 
 
-def fit_propensity(x: Floats, decision: Decision, train: Bools, sampling: Sampling, study: Study) -> Floats:
-    """e, unless the user knows it."""
-    if decision.probability is not None:
-        return decision.probability
-    rows = train & decision.randomised
-    return bounded(predict_mean(x, decision.treated, rows, sampling, study.learners.propensity, study.seed))
+def fit_chances(
+    covariates: Covariates,
+    decision: Decision,
+    offered: Bools,
+    train: Bools,
+    wanted: Bools,
+    sampling: Sampling,
+    study: Study,
+) -> Floats:
+    """Arms by patients. The arms that were `offered` to patients like these share all the chance."""
+    had = decision.arm == np.arange(len(offered))[:, None]
+    usual = np.clip(had[:, decision.due].mean(axis=1), 1e-6, 1 - 1e-6)
+    floor = np.array([least_chance(share) for share in usual])[:, None]
+    if decision.probability is None:
+        chances = np.maximum(estimated_chances(covariates, decision, offered, train, wanted, sampling, study), floor)
+    else:
+        chances = np.ascontiguousarray(decision.probability.T)
+    # A patient may have had an arm that was all but never given to their kind.
+    chances = np.where(offered, chances, had * floor)
+    return np.asarray(chances / chances.sum(axis=0))
 
 
-def refuse_without_overlap(column: str, treated: Floats, overlaps: Bools, propensity: Floats | None = None) -> None:
+def estimated_chances(
+    covariates: Covariates,
+    decision: Decision,
+    offered: Bools,
+    train: Bools,
+    wanted: Bools,
+    sampling: Sampling,
+    study: Study,
+) -> Floats:
+    """P(A = a) = P(A = a | A ≥ a) · P(A ≥ a), each fitted on the patients who faced that choice."""
+    chances, remaining = np.zeros(offered.shape), np.ones(len(train))
+    for arm in range(len(offered) - 1):
+        choice = offered[arm] & offered[arm + 1 :].any(axis=0)
+        rows, stops = train & choice & (decision.arm >= arm), (decision.arm == arm).astype(float)
+        fitted = predict_mean(covariates, stops, rows, sampling, study.learners.propensity, study.seed, wanted=wanted)
+        chances[arm] = remaining * np.where(choice, np.clip(fitted, 0, 1), offered[arm])
+        remaining = remaining - chances[arm]
+    chances[-1] = remaining
+    return chances
+
+
+def refuse_without_overlap(decision: Decision, comparable: Bools, chances: Floats | None, rows: Bools) -> None:
     """Where covariates all but decide the treatment, the few patients near the border differ in them too.
 
-    `propensity` is an out-of-fold estimate. Patients without overlap count as foretold exactly.
+    `chances` are out of fold on `rows`. Patients who are not `comparable` count as foretold exactly.
     """
-    too_few = min(treated[overlaps].sum(), (1 - treated[overlaps]).sum()) < FEWEST_IN_ARM and not overlaps.all()
-    if too_few or (
-        propensity is not None and np.mean(overlaps * (treated - propensity) ** 2) < LEFT_TO_CHANCE * treated.var()
-    ):
+    rows = rows & decision.due
+    had = decision.arm[rows] == np.arange(len(decision.arms))[:, None]
+    if chances is None:
+        decided = np.sort(had[:, comparable[rows]].sum(axis=1))[-2] < FEWEST_IN_ARM and not comparable[rows].all()
+    else:
+        unforeseen = np.mean(comparable[rows] * (had - chances[:, rows]) ** 2, axis=1)
+        decided = unforeseen.sum() < LEFT_TO_CHANCE * had.var(axis=1).sum()
+    if decided:
         raise StudyError(
-            f"The covariates all but decide who got {column!r}, so there are too few like patients to compare. "
-            "Remove any covariate that only records that choice, or use `subset` to keep the patients "
+            f"The covariates all but decide who got {decision.treatment.column!r}, so there are too few like patients "
+            "to compare. Remove any covariate that only records that choice, or use `subset` to keep the patients "
             "who could have had either arm."
         )
-
-
-def fit_observed(x: Floats, treated: Floats, y: Floats, train: Bools, sampling: Sampling, study: Study) -> Floats:
-    """The chance that `y` is not blank, under each arm."""
-    observed = (~np.isnan(y)).astype(float)
-    return np.maximum(predict_arms(x, treated, observed, train, sampling, (), study.seed), SMALLEST_CHANCE)
-
-
-def arm_chances(propensity: Floats, decision: Decision, overlaps: Bools) -> Floats:
-    """Patients by arms. A known probability is used as it is."""
-    chances = 1 - propensity, propensity
-    if decision.probability is None:
-        return np.column_stack([pooled_tail(chance, overlaps) for chance in chances])
-    return np.column_stack(chances)
-
-
-def fit_endpoint(
-    x: Floats,
-    treated: Floats,
-    chance: Floats,
-    y: Floats,
-    train: Bools,
-    sampling: Sampling,
-    learners: Sequence[Learner],
-    study: Study,
-) -> Nuisance:
-    if np.isnan(y[train]).any():
-        chance = chance * fit_observed(x, treated, y, train, sampling, study)
-    return Nuisance(predict_arms(x, treated, y, train, sampling, learners, study.seed), chance)

@@ -33,6 +33,9 @@ class Effects:
     def __getitem__(self, quantity: int) -> Means:
         return self.means[quantity]
 
+    def take(self, policies: list[int]) -> "Effects":
+        return Effects({quantity: means[policies] for quantity, means in self.means.items()}, self.followers[policies])
+
     @property
     def thin(self) -> Bools:
         return np.asarray(self.followers < FEWEST_FOLLOWERS - 1e-9)
@@ -45,7 +48,12 @@ class Scorer:
     sampling: Sampling
     _tables: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
     _baselines: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
+    _contrasts: dict[int, list[Floats]] = field(default_factory=dict, init=False, repr=False)
     _noise: dict[int, NoiseTerms] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def patients(self) -> int:
+        return len(self.sampling.weight)
 
     @property
     def every_quantity(self) -> list[int]:
@@ -95,8 +103,10 @@ class Scorer:
 
     def contrasts(self, quantity: int) -> list[Floats]:
         """By stage, the effect that the model predicts for each arm."""
-        means = self.quantities[quantity].endpoint.means
-        return [stage.contrasts(mean) for stage, mean in zip(self.stages, means, strict=True)]
+        if quantity not in self._contrasts:
+            pairs = zip(self.stages, self.quantities[quantity].endpoint.means, strict=True)
+            self._contrasts[quantity] = [stage.contrasts(mean) for stage, mean in pairs]
+        return self._contrasts[quantity]
 
     def later_effects(self, chances: Chances, contrasts: Sequence[Floats]) -> list[Floats]:
         """For each stage but the last, m: what the later decisions add after each arm."""
@@ -118,32 +128,50 @@ class Scorer:
             self._noise[quantity] = noise_terms(residuals_of(of.endpoint, of.span, last), last, mass)
         return self._noise[quantity]
 
+    def expected(self, chances: Chances, quantity: int) -> Floats:
+        """Each policy's effect, by the models alone."""
+        of, mass = self.quantities[quantity], self.sampling.mass
+        predicted = self.predicted(chances, self.contrasts(quantity))
+        if of.among is not None:
+            return ratio(predicted @ (mass * of.among), np.array(mass @ of.among))
+        return ratio(predicted @ mass, self.expected(chances, SHARE)) if of.among_treated else predicted @ mass
+
+    def counted_scores(self, chances: Chances, quantity: int, against: Chances | None = None) -> Floats:
+        """Against another policy than the control, if one is given. Among a group, divided by that group's share."""
+        scores, among = self.scores(chances, quantity), self.quantities[quantity].among
+        scores = scores if against is None else scores - self.scores(against, quantity)
+        return scores if among is None else scores * among / (self.sampling.mass @ among + 1e-300)
+
     def effects(
-        self, chances: Chances, quantities: Iterable[int] | None = None, inflation: Floats | float = 1.0
+        self,
+        chances: Chances,
+        quantities: Iterable[int] | None = None,
+        inflation: Floats | float = 1.0,
+        against: Chances | None = None,
     ) -> Effects:
         """Estimates and bounds. `inflation` multiplies the variances, for policies that were learned in folds."""
-        departures = Departures(self.stages, chances, self.control)
+        departures = Departures(self.stages, chances, self.control if against is None else against)
         patients, units = departures.followers(self.sampling)
         dof = np.clip(units - 1, 1, self.sampling.dof)
         means = {}
         for quantity in self.every_quantity if quantities is None else quantities:
-            estimated = replace(self.mean(chances, quantity, departures), dof=dof)
-            means[quantity] = estimated.inflated(inflation)
+            means[quantity] = replace(self.mean(chances, quantity, against, departures), dof=dof).inflated(inflation)
         return Effects(means, patients)
 
-    def mean(self, chances: Chances, quantity: int, departures: Departures) -> Means:
+    def mean(self, chances: Chances, quantity: int, against: Chances | None, departures: Departures) -> Means:
         """A mean among some is the ratio θ = mean(s) / mean(d), whose error is that of mean(s − θ d) / mean(d)."""
-        of, scores, mass = self.quantities[quantity], self.scores(chances, quantity), self.sampling.mass
-        noise, clustered = self.noise(quantity), self.sampling.cluster is not None
+        of, mass, clustered = self.quantities[quantity], self.sampling.mass, self.sampling.cluster is not None
+        scores = self.scores(chances, quantity)
+        scores = scores if against is None else scores - self.scores(against, quantity)
         if of.among is None and not of.among_treated:
-            return departures.widened(mean_of(scores, self.sampling), noise, clustered=clustered)
+            means = mean_of(scores, self.sampling)
+            return means if quantity == SHARE else departures.widened(means, self.noise(quantity), clustered=clustered)
         counted = self.scores(chances, SHARE) if of.among is None else of.among[None].astype(float)
         scores = scores if of.among is None else scores * counted
         share = np.maximum(counted @ mass, 0)
         theta = ratio(scores @ mass, share)
-        error = departures.widened(
-            mean_of(scores - theta[:, None] * counted, self.sampling), noise, clustered=clustered
-        )
+        error = mean_of(scores - theta[:, None] * counted, self.sampling)
+        error = departures.widened(error, self.noise(quantity), clustered=clustered)
         return replace(error.scaled(ratio(np.ones(1), share)), estimate=theta)
 
 

@@ -21,7 +21,7 @@ MOST_TERMS = 2000
 @dataclass(frozen=True)
 class Factor:
     feature: Feature
-    operation: Literal["value", "power", "log", "above"] = "value"
+    operation: Literal["value", "power", "log", "above", "excess"] = "value"
     constant: float = 0.0
 
     @property
@@ -31,7 +31,13 @@ class Factor:
             return f"[{name} is blank]"
         if self.feature.level is not None:
             return f"[{name} is {self.feature.level}]"
-        labels = {"power": f"{name}^{self.constant:g}", "log": f"log({name})", "above": f"[{name} > {self.constant:g}]"}
+        if self.operation == "excess":
+            return f"max({name} {'+' if self.constant < 0 else '−'} {abs(self.constant):.15g}, 0)"
+        labels = {
+            "power": f"{name}^{self.constant:g}",
+            "log": f"log({name})",
+            "above": f"[{name} > {self.constant:.15g}]",
+        }
         return labels.get(self.operation, name)
 
     def values(self, history: History) -> Floats:
@@ -41,6 +47,8 @@ class Factor:
             return np.asarray(x**self.constant)
         if self.operation == "log":
             return np.log(np.where(x > 0, x, np.nan))
+        if self.operation == "excess":
+            return np.maximum(x - self.constant, 0)
         return (x > self.constant).astype(float) if self.operation == "above" else x
 
 

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from primum.data.arrays import Floats, Ints
 from primum.data.encoding import Feature
+from primum.estimate.basis import StageTerms
 from primum.estimate.intervals import ratio
 from primum.estimate.noise import Departures
 from primum.estimate.quantities import GAIN, SHARE
@@ -23,6 +24,7 @@ class Training:
 
     scorer: Scorer
     inputs: tuple[tuple[Feature, ...], ...]  # by stage, the features that the rule may read
+    terms: tuple[StageTerms, ...]  # by stage, those of a linear rule; none with one decision
     limits: Floats  # each cap, then each budget
     confidence: float
     size: float  # the effective number of patients on whom a policy will be tested
@@ -52,8 +54,12 @@ class Training:
         if self.scorer.quantities[1 + limit].among_treated:
             pairs = zip(contrasts, self.scorer.contrasts(SHARE), strict=True)
             return [contrast - self.limits[limit] * treated for contrast, treated in pairs]
+        return [contrast * self.counted(limit) for contrast in contrasts]
+
+    def counted(self, limit: int) -> Floats | float:
+        """How much each patient counts towards a limit."""
         among = self.scorer.quantities[1 + limit].among
-        return [contrast * (1.0 if among is None else among * self.scales[limit]) for contrast in contrasts]
+        return 1.0 if among is None else among * self.scales[limit]
 
     @cached_property
     def scales(self) -> Floats:

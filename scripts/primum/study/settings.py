@@ -18,6 +18,7 @@ class Treatment:
     arms: tuple[Arm, ...] = (Arm(name="no"), Arm(name="yes"))  # the control comes first
     probability: tuple[float | str, ...] | None = None  # a number or a column for each other arm; None estimates them
     ordered: bool = False
+    listed: bool = False  # by the key `arms`; decisions then also give each arm's name
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -139,6 +140,11 @@ class Study:
     def limits(self) -> tuple[float, ...]:
         """Each cap, then each budget."""
         return (*self.caps, *(budget.share for budget in self.budgets))
+
+    @property
+    def all_folds(self) -> range:
+        """With `rule: tree` there is one more, whose training rows shape the trees."""
+        return range(self.folds + (self.rule == "tree"))
 
     @property
     def sign(self) -> int:

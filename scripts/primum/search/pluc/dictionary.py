@@ -4,12 +4,15 @@ Every β and λ then shares them, and Frank–Wolfe's search for the steepest at
 """
 
 import warnings
+from collections.abc import Sequence
 
 import lightgbm
 import numpy as np
 from sklearn.linear_model import orthogonal_mp_gram
 
 from primum.data.arrays import Floats
+from primum.data.encoding import Feature
+from primum.data.history import History
 from primum.estimate.learners.boosting import REPRODUCIBLE
 from primum.policies.atoms import Atoms
 from primum.policies.boxes import Box, nodes_of
@@ -21,21 +24,21 @@ FAITHFUL = 0.003  # of an effect's variance may be left unexplained
 SMOOTH_ENOUGH = 0.02  # and this much, before trees are worth growing
 
 
-def choose_atoms(x: Floats, effects: Floats, mass: Floats) -> Atoms:
-    """`effects` is effects by patients."""
-    centred = effects - (effects @ mass)[:, None]
-    spread = np.sqrt(centred**2 @ mass)
-    targets = centred[spread > 1e-9] / spread[spread > 1e-9, None]
+def choose_atoms(history: History, features: tuple[Feature, ...], effects: Sequence[Floats], mass: Floats) -> Atoms:
+    """Each of `effects` is arms by patients, and is scaled by the arm whose effect varies most."""
+    centred = [by_arm - (by_arm @ mass)[:, None] for by_arm in effects]
+    targets = np.vstack([by_arm / (np.sqrt((by_arm**2 @ mass).max()) + 1e-9) for by_arm in centred])
+    targets, x = targets[targets**2 @ mass > FAITHFUL], history.matrix(features)
     if len(targets) == 0 or not np.ptp(x, axis=0).any():
-        return Atoms()
+        return Atoms(features)
     slopes = candidate_slopes(x, targets, mass)
-    atoms, residuals = pursue(Atoms(slopes), x, targets, mass)
+    atoms, residuals = pursue(Atoms(features, slopes), history, targets, mass)
     rough = residuals**2 @ mass > SMOOTH_ENOUGH
     if not rough.any():
         return atoms
     # Trees on the effect itself find its steps; trees on what the slopes left find its bumps.
     boxes = candidate_boxes(x, np.vstack([targets[rough], residuals[rough]]), mass)
-    return pursue(Atoms(slopes, boxes), x, targets, mass)[0]
+    return pursue(Atoms(features, slopes, boxes), history, targets, mass)[0]
 
 
 def candidate_boxes(x: Floats, targets: Floats, mass: Floats) -> tuple[Box, ...]:
@@ -58,9 +61,9 @@ def candidate_boxes(x: Floats, targets: Floats, mass: Floats) -> tuple[Box, ...]
     return tuple(dict.fromkeys(boxes))
 
 
-def pursue(pool: Atoms, x: Floats, targets: Floats, mass: Floats) -> tuple[Atoms, Floats]:
+def pursue(pool: Atoms, history: History, targets: Floats, mass: Floats) -> tuple[Atoms, Floats]:
     """Orthogonal matching pursuit of each target; returns the atoms used and the residuals."""
-    values = pool.values(x)
+    values = pool.values(history)
     values -= (values @ mass)[:, None]
     values *= np.sqrt(mass)
     gram = values @ values.T

@@ -33,6 +33,11 @@ class Hull:
     def quadratic_root(self) -> tuple[Floats, Floats]:
         return self.root(2.0)
 
+    def nearest(self, target: Floats) -> Floats:
+        """The least-squares weights on the atoms, which may lie outside the hull."""
+        inverse = self.quadratic_root[1]
+        return np.asarray(2 * inverse.T @ (inverse @ (self.values @ (self.mass * target))))
+
 
 @dataclass(frozen=True)
 class Solution:

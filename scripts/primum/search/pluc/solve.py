@@ -1,145 +1,132 @@
-"""Minimise the criterion at one β along a path of λ, each cell starting from the one before."""
+"""Minimise each arm's criterion along a path of λ, each cell starting from the one before."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from primum.data.arrays import Floats
 from primum.policies.atoms import Atoms
-from primum.policies.link import link
+from primum.policies.rule import Rule, chances_from
+from primum.search.path import Path
 from primum.search.pluc.criterion import Criterion
-from primum.search.pluc.frank_wolfe import Hull, minimise
-from primum.search.pluc.slopes import saturating_slopes
+from primum.search.pluc.dictionary import choose_atoms
+from primum.search.pluc.frank_wolfe import Hull, Solution, minimise
+from primum.search.pluc.line_up import decision_candidates, exposure_of, smooth_candidates
+from primum.search.pluc.multipliers import decision_multipliers, smooth_multipliers
+from primum.search.pluc.problem import Problem, problem_of
+from primum.search.pluc.slopes import saturating_slopes, tie_breaker
 from primum.search.pluc.targeting import alternate
-from primum.search.prices import Direction, choose_direction
 from primum.search.training import Training
 from primum.study.settings import Study
 
-SWITCH_LEVELS = (0.2, 0.4, 0.6, 0.75, 0.9, 0.99)  # share of patients whose decision has turned, at each λ
-SMOOTH_LEVELS = (0.15, 0.4, 0.8, 1.6, 5.0)  # λΔν/4 for the typical patient
-WELL_WITHIN = 0.4  # of the way from the least possible cost to the allowance
 TOLERANCE = 1e-6  # of the mean square of the pointwise solution
+TIE_BREAK = 1e-3  # of ψ's size
 
 
-@dataclass(frozen=True)
-class Cell:
-    """One solution."""
+def search_paths(training: Training, study: Study, betas: Sequence[float]) -> list[Path]:
+    """The yes/no rule's path, and the smooth policy's at each β.
 
-    multiplier: float  # λ
-    scale: float  # the outcome's, within [0, 1]
-    criterion: float
-    gap: float
-    pointwise_minimum: float
-    convex: bool
-    converged: bool
-    steps: int
-    rounds: int  # of the alternating procedure
-    treated_share: float
-
-
-@dataclass(frozen=True)
-class Path:
-    beta: float
-    smooth: bool
-    cells: tuple[Cell, ...]  # from the highest λ to the lowest
-    atoms: Atoms
-    weights: Floats  # cells by atoms
-
-
-def smooth_multipliers(cost: Floats) -> Floats:
-    """A smooth policy needs λ up to about 4/Δν before it reaches zero."""
-    typical = np.sqrt(np.mean(cost**2))
-    return 4 * np.array(SMOOTH_LEVELS) / typical if typical > 1e-9 else np.zeros(1)
-
-
-def decision_multipliers(benefit: Floats, cost: Floats, mass: Floats, allowance: float) -> Floats:
-    """A decision turns at λ = 4Δμ/Δν.
-
-    The path stops once the predicted cost is well within the allowance. At higher prices it would treat
-    patients who lose by it, for the sake of a fall in harm that is mostly noise.
+    σ_β′(0) is the same for every β, and so is the sign of ψ: the yes/no rule needs only β = 0.
     """
-    turns = np.flatnonzero((benefit * cost > 0) & (np.abs(cost) > 1e-9))
-    turns = turns[np.argsort(benefit[turns] / cost[turns], kind="stable")]
-    saved = mass[turns] * np.abs(cost[turns])
-    least = mass @ np.minimum(cost, 0)
-    turns = turns[np.cumsum(saved[::-1])[::-1] > WELL_WITHIN * (allowance - least)]
-    return np.quantile(4 * benefit[turns] / cost[turns], SWITCH_LEVELS) if len(turns) else np.zeros(1)
+    problem, (features,) = problem_of(training), training.inputs
+    history = training.stages[0].history
+    x = history.matrix(features)
+    atoms = choose_atoms(history, features, (problem.benefit[1:], problem.cost[1:]), training.mass)
+    grid = Grid(problem, Atoms(features, (tie_breaker(x), *atoms.slopes), atoms.boxes), study)
+    benefit, cost = grid.fitted(problem.benefit), grid.fitted(problem.cost)
+    given = None if study.lambdas is None else np.unique([0, *study.lambdas])
+    steps = decision_multipliers(benefit, cost, problem.open, training.mass, problem.allowance)
+    decision = grid.path(steps if given is None else given, None)
+    if not betas:
+        return [decision]
+    # A smooth policy's ψ runs into ±1, which takes atoms that level off in the same places.
+    steps = smooth_multipliers(cost) if given is None else given
+    slopes = saturating_slopes(x, np.vstack([benefit[1:] - step / 4 * cost[1:] for step in steps]), training.mass)
+    grid = Grid(problem, Atoms(features, atoms.slopes + slopes, atoms.boxes), study)
+    return [decision, *(grid.path(steps, beta) for beta in betas)]
 
 
-def project(training: Training) -> tuple[Hull, Floats, Floats]:
-    """The hull, each contrast's least-squares weights on its atoms, and the contrasts as those weights fit them."""
-    hull = Hull(training.atoms.values(training.x[training.train]), training.mass)
-    inverse = hull.quadratic_root[1]
-    projection = 2 * (training.contrasts * hull.mass) @ hull.values.T @ inverse.T @ inverse
-    return hull, projection, projection @ hull.values
+class Grid:
+    """The cells that share one set of atoms."""
 
+    def __init__(self, problem: Problem, atoms: Atoms, study: Study) -> None:
+        self.problem, self.atoms, self.study = problem, atoms, study
+        self.values = atoms.values(problem.training.stages[0].history)
+        self.arms = range(1, len(problem.open))
+        self.hulls = {arm: Hull(self.values, problem.mass(arm)) for arm in self.arms}
+        self.starts: dict[tuple[int, float], Floats] = {}  # by arm and λ: the solution at the β before
 
-def solve_path(training: Training, study: Study, beta: float, *, smooth: bool) -> Path:
-    contrasts, (hull, projection, fitted) = training.contrasts, project(training)
-    direction = choose_direction(training, study, fitted)
-    cost = direction.cost(fitted[1:])
-    multipliers = study.lambdas or (
-        smooth_multipliers(cost) if smooth else decision_multipliers(fitted[0], cost, hull.mass, direction.allowance)
-    )
-    cost_weights = direction.shares[:-1] @ projection[1:]
-    cost_weights[0] += direction.shares[-1]
-    multipliers, atoms = np.unique(np.append(0.0, multipliers)), training.atoms
-    if smooth:  # its ψ runs into ±1, which takes atoms that level off in the same places
-        x = training.x[training.train]
-        slopes = saturating_slopes(x, fitted[0] - np.outer(multipliers, cost) / 4, hull.mass)
-        atoms = Atoms(atoms.slopes + slopes, atoms.boxes)
-        hull = Hull(atoms.values(x), hull.mass)
+    def projection(self, effects: Floats) -> Floats:
+        """Each arm's least-squares weights on the atoms."""
+        return np.array([self.hulls[arm].nearest(effects[arm]) for arm in self.arms])
 
-    cells, weights, start = [], [], np.zeros(len(atoms))
-    for multiplier in multipliers:
-        # A decision reads only ψ's sign, so the outcome may fill less of [0, 1]. Then the hull's
-        # edge, which would blunt ψ and move the boundary, stays out of reach.
-        reach = np.abs(projection[0] - multiplier / 4 * cost_weights).sum()
-        scale = 1.0 if smooth else 1 / max(1.0, 1.5 * float(reach))
-        criterion_of = partial(cell_criterion, direction, multiplier, scale, beta, hull.mass)
-        criterion, rounds = criterion_of(contrasts), 0
-        tolerance = tolerance_for(criterion)
+    def fitted(self, effects: Floats) -> Floats:
+        """The effects as far as the rule's inputs can follow them."""
+        return np.vstack([effects[0], self.projection(effects) @ self.values])
+
+    def path(self, multipliers: Floats, beta: float | None) -> Path:
+        """`beta` is None for the yes/no rule."""
+        problem, mass = self.problem, self.problem.training.mass
+        benefit, cost = self.projection(problem.benefit), self.projection(problem.cost)
+        weights, cells = [np.zeros(benefit.shape)], []
+        for multiplier in multipliers:
+            # A decision reads only the order of the ψ, so the outcome may fill less of [0, 1]. Then the hull's
+            # edge, which would blunt ψ and move the boundary, stays out of reach.
+            reach = np.abs(benefit - multiplier / 4 * cost).sum(axis=1).max()
+            scale = 1 / max(1.0, 1.5 * float(reach)) if beta is None else 1.0
+            solved = [self.solve(arm, float(multiplier), scale, beta or 0.0, weights[-1][arm - 1]) for arm in self.arms]
+            weights.append(np.array([solution.weights for solution, _ in solved]))
+            cells.append(cell_of(float(multiplier), scale, [cell for _, cell in solved]))
+        knots = np.array([weights[-1], *weights[:0:-1]])
+        thresholds = np.zeros(len(knots))
+        if beta is None:  # the path begins by lowering a threshold on the ψ of the highest λ
+            knots[:, :, 1] += TIE_BREAK * np.abs(knots @ self.values).mean(axis=(1, 2))[:, None]
+            thresholds[0] = max((knots[0] @ self.values).max(), 0)
+        else:  # or by rising from the constant −1
+            knots[0] = -np.eye(len(self.atoms))[0]
+        scores = np.empty((len(knots), *problem.open.shape))
+        scores[:, 0], scores[:, 1:] = thresholds[:, None], knots @ self.values
+        exposure = exposure_of(problem.cost, problem.open, mass) * mass
+        line_up = decision_candidates if beta is None else partial(smooth_candidates, beta=beta)
+        positions, levels = line_up(scores, problem.open, exposure)
+        shares = chances_from(scores, problem.open, beta)[:, 1:].sum(axis=1) @ mass
+        cells = [cell | {"treated_share": float(s)} for cell, s in zip([cells[-1], *cells[::-1]], shares, strict=True)]
+        rules = tuple((Rule.of(self.atoms, *knot, beta),) for knot in zip(knots, thresholds, strict=True))
+        path = Path(knots=rules, positions=positions, levels=levels, cells=tuple(cells))
+        return path if len(problem.shares) else path.starting_at(len(levels) - 1)
+
+    def solve(
+        self, arm: int, multiplier: float, scale: float, beta: float, start: Floats
+    ) -> tuple[Solution, dict[str, Any]]:
+        problem, hull = self.problem, self.hulls[arm]
+
+        def criterion_of(benefit: Floats, cost: Floats) -> Criterion:
+            price = multiplier * scale
+            return Criterion(scale * benefit, price * cost, price * problem.allowance / len(self.arms), beta, hull.mass)
+
+        criterion, rounds = criterion_of(problem.benefit[arm], problem.cost[arm]), 0
+        size = float(hull.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2)
+        tolerance = max(size * TOLERANCE, 1e-10)
         solve = partial(minimise, hull=hull, tolerance=tolerance)
-        solution = solve(criterion, start)
-        start = solution.weights
-        if study.targeting == "alternating":
-            solution, targeted, rounds = alternate(
-                solution,
-                criterion_of,
-                solve,
-                training.endpoints,
-                training.treated,
-                gamma=study.gamma,
-                max_iter=study.max_iter,
-            )
-            criterion = criterion_of(np.array([nuisance.contrast for nuisance in targeted]))
-        cell = Cell(
-            multiplier=float(multiplier),
-            scale=float(scale),
-            criterion=float(criterion.value(solution.score)),
-            gap=solution.gap,
-            pointwise_minimum=float(criterion.pointwise_minimum()),
-            convex=criterion.convex,
-            converged=bool(solution.gap <= tolerance),
-            steps=solution.steps,
-            rounds=rounds,
-            treated_share=float(hull.mass @ (link(solution.score, beta) if smooth else solution.score > 0)),
-        )
-        cells.append(cell)
-        weights.append(solution.weights)
-    return Path(beta, smooth, tuple(reversed(cells)), atoms, np.array(weights[::-1]))
+        solution = solve(criterion, self.starts.get((arm, multiplier), start))
+        self.starts[arm, multiplier] = solution.weights
+        if self.study.targeting == "alternating":
+            solution, criterion, rounds = alternate(solution, criterion_of, solve, problem, arm, self.study)
+        return solution, {
+            "criterion": criterion.value(solution.score),
+            "gap": solution.gap,
+            "pointwise_minimum": criterion.pointwise_minimum(),
+            "convex": criterion.convex,
+            "converged": bool(solution.gap <= tolerance),
+            "steps": solution.steps,
+            "rounds": rounds,
+        }
 
 
-def cell_criterion(
-    direction: Direction, multiplier: float, scale: float, beta: float, mass: Floats, contrasts: Floats
-) -> Criterion:
-    price = multiplier * scale
-    return Criterion(
-        scale * contrasts[0], price * direction.cost(contrasts[1:]), price * direction.allowance, beta, mass
-    )
-
-
-def tolerance_for(criterion: Criterion) -> float:
-    size = float(criterion.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2)
-    return max(size * TOLERANCE, 1e-10)
+def cell_of(multiplier: float, scale: float, by_arm: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The arms' criteria add up."""
+    combine = {"convex": all, "converged": all, "rounds": max}
+    totals = {key: combine.get(key, sum)(cell[key] for cell in by_arm) for key in by_arm[0]}  # type: ignore[operator]
+    return {"multiplier": multiplier, "scale": scale, **totals}

@@ -1,0 +1,117 @@
+"""Fitting one fold's models: the chance of each arm, and each endpoint by its kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from primum.data.arrays import Bools, Floats
+from primum.data.cohort import Cohort
+from primum.estimate.arms import Options, stages_of
+from primum.estimate.confounding import adjusted
+from primum.estimate.endpoint import Endpoint
+from primum.estimate.fit import Fit, search_sample
+from primum.estimate.learners import Covariates, predict_arms
+from primum.estimate.propensity import fit_chances, refuse_without_overlap
+from primum.estimate.stage import Stage
+from primum.policies.support import has_choice
+from primum.study.settings import Learner, Study
+
+LEAST_SEEN = 0.01
+
+
+def covariates_of(cohort: Cohort, study: Study) -> tuple[Covariates, ...]:
+    """By stage. Whether a decision is due is part of its history."""
+    pairs = zip(cohort.decisions, cohort.histories, strict=True)
+    return tuple(Covariates(h.x if d.due.all() else np.column_stack([h.x, d.due]), study.seed) for d, h in pairs)
+
+
+def fit_fold(
+    cohort: Cohort, study: Study, options: Sequence[Options], covariates: Sequence[Covariates], train: Bools
+) -> Fit:
+    kept = ~train
+    kept[search_sample(cohort, study)] = True
+    # Later stages' models, and those against confounding, are built on the first models' training residuals.
+    wanted = kept | (len(study.stages) > 1 or cohort.decisions[0].probability is None)
+    chances = []
+    for index, (decision, option) in enumerate(zip(cohort.decisions, options, strict=True)):
+        comparable = has_choice(option.offered, first=index == 0)
+        refuse_without_overlap(decision, comparable, None, decision.due)
+        chances.append(fit_chances(covariates[index], decision, option.offered, train, wanted, cohort.sampling, study))
+        refuse_without_overlap(decision, comparable, chances[-1], wanted)
+    comparable = has_choice(options[0].offered, first=True)
+    stages = stages_of(cohort, options, chances, slice(None))
+    fitter = Fitter(cohort, study, stages, covariates, train & comparable, ~train, wanted)
+    endpoints = tuple(map(fitter.endpoint, range(len(study.endpoints))))
+    everyone = Fit(
+        rows=np.arange(len(cohort)), held_out=~train, train=train, chances=tuple(chances), endpoints=endpoints
+    )
+    return everyone.take(kept)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    cohort: Cohort
+    study: Study
+    stages: Sequence[Stage]
+    covariates: Sequence[Covariates]
+    train: Bools
+    held_out: Bools
+    wanted: Bools  # the rows whose predictions are read
+
+    def endpoint(self, index: int) -> Endpoint:
+        """A new kind of endpoint needs only a method here that gives Y*."""
+        sign = self.study.sign if index == 0 else 1
+        endpoint = self.timed(index) if self.cohort.measurements[index].kind == "time" else self.measured(index)
+        means = self.against_confounding(endpoint.values, endpoint.means)
+        return Endpoint(values=sign * endpoint.values, means=tuple(sign * m for m in means), seen=endpoint.seen)
+
+    def measured(self, index: int) -> Endpoint:
+        """Y* = μ + 1{seen} / P(seen) · (Y − μ), which has Y's mean if either model is right."""
+        y, last = self.cohort.measurements[index].values, self.stages[-1]
+        blank, seen, one_decision = np.isnan(y), np.ones(last.open.shape), len(self.stages) == 1
+        if blank.any() or one_decision:
+            model = self.last_model(y, self.learners(index))
+        if blank.any():
+            seen = np.clip(self.last_model((~blank).astype(float), ()), LEAST_SEEN, 1)
+            y = last.own(model) + np.nan_to_num(y - last.own(model)) / last.own(seen)
+        return Endpoint(values=y, means=(model,) if one_decision else self.effects(index, y), seen=seen)
+
+    def timed(self, index: int) -> Endpoint:
+        from primum.estimate.survival import fit_time
+
+        fit = fit_time(self.cohort, index, self.study, self.covariates, self.train, self.wanted)
+        one_decision = len(self.stages) == 1 and fit.means is not None
+        means = (fit.means,) if one_decision else self.effects(index, fit.values, fit.expected)
+        return Endpoint(values=fit.values, means=means, seen=fit.seen)
+
+    def learners(self, index: int) -> Sequence[Learner]:
+        return self.study.learners.adverse_event if index else self.study.learners.outcome
+
+    def last_model(self, y: Floats, learners: Sequence[Learner]) -> Floats:
+        """Arms by patients, given all that was known at the last decision."""
+        last, ordered = self.stages[-1], self.study.stages[-1].treatment.ordered
+        sampling, seed = self.cohort.sampling, self.study.seed
+        return predict_arms(
+            self.covariates[-1], last.arm, last.arms, y, self.train, sampling, learners, seed, ordered, self.wanted
+        )
+
+    def effects(self, index: int, y: Floats, expected: Sequence[Floats] | None = None) -> tuple[Floats, ...]:
+        from primum.estimate.effects import fit_effects
+
+        learners = self.learners(index)
+        return fit_effects(self.cohort, self.study, self.stages, self.covariates, y, self.train, learners, expected)
+
+    def against_confounding(self, y: Floats, means: Sequence[Floats]) -> list[Floats]:
+        """Held-out patients are scored with models that shrink no confounder. The search keeps the steadier ones."""
+        means = list(means)
+        for k, stage in reversed(list(enumerate(self.stages))):
+            effect = stage.own(stage.contrasts(means[k]))
+            if self.cohort.decisions[k].probability is None:
+                train, sampling = self.train, self.cohort.sampling
+                unshrunk = adjusted(
+                    self.covariates[k], stage.arm, stage.arms, y, means[k], stage.chance, train, sampling
+                )
+                means[k] = np.where(self.held_out, unshrunk, means[k])
+            y = y - effect
+        return means

@@ -1,0 +1,1 @@
+"""`summary.json`, written from the certificate."""
