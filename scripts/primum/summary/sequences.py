@@ -72,7 +72,7 @@ def comparison(cohort: Cohort, study: Study, estimators: Estimators, learned: Le
     contrasts = scorer.contrasts(GAIN)
     worth = [now + later for now, later in zip(contrasts, [*scorer.later_effects(chances, contrasts), 0], strict=True)]
     # A regime's advantages over the learned rules sum to the difference in their values.
-    advantages = [(each - under(chance, each))[0] for each, chance in zip(worth, chances, strict=True)]
+    advantages = [(each - under(chance, each)[:, None])[0] for each, chance in zip(worth, chances, strict=True)]
     regimes, complete = embedded_regimes(scorer, advantages)
     embedded = []
     for regime in regimes:

@@ -1,4 +1,4 @@
-"""The linear rules of one stage. A rule is `slopes`: for each arm but the control, a coefficient for each column of z."""
+"""The linear rules of one stage. A rule is its `slopes`: the arms but the control, by the columns of z."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from primum.policies.rule import Rule, best_arm
 from primum.policies.terms import Term, Terms
 
 ROUNDING_MAY_CHANGE = 0.001  # the share of the decisions
+NEAR_ENOUGH = 0.005  # a regret that is not worth a longer search, or a longer rule
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class LinearRules:
         arm = self.arms(slopes)
         return np.asarray(sum(worth[..., given, :] * (arm == given) for given in range(self.stage.arms)))
 
+    def regret(self, slopes: Floats, worth: Floats, mass: Floats) -> float:
+        """What the rule loses against giving each patient their best arm, as a share of all that is at stake."""
+        best, worst = best_arm(worth, self.stage.open)[1], -best_arm(-worth, self.stage.open)[1]
+        return float(mass @ (best - self.collect(slopes, worth)) / (mass @ (best - worst) or 1.0))
+
     def trend(self, worth: Floats, mass: Floats) -> Floats:
         """The scores whose differences between open arms are nearest to those of `worth`, by least squares."""
         weights, pairs = self.both_open * mass, self.pairs[:, 1:]
@@ -93,8 +99,8 @@ class LinearRules:
             weights = to_decimals(exact[:, 1:], digits - magnitude[1:])
             intercepts = to_decimals(exact[:, :1] - weights @ centre[:, None], digits - magnitude[:1])
             intercepts[idle] = -1
-            used = weights.any(axis=0)
-            basis = Terms(tuple(term for term, kept in zip(self.terms, used, strict=True) if kept))
+            used = [term for term in np.argsort(-sizes[1:], kind="stable") if weights[:, term].any()]
+            basis = Terms(tuple(self.terms[term] for term in used))
             rule = Rule.of(basis, np.hstack([intercepts, weights[:, used]]))
             changed = best_arm(rule.scores(stage.history), stage.open)[0] != arms
             if changed.sum() <= ROUNDING_MAY_CHANGE * self.z[:, 0].sum():

@@ -2,7 +2,9 @@
 
 Backwards from V = 0, with g the priced effects, m the continuation and f the chance of the arm:
 
-    W_k(a) = g_k(a) + m_k(a) + t · 1{A_k = a} / f_k · (V_{k+1} − m_k(a)),      V_k = W_k(π_k)
+    W_k(a) = g_k(a) + m_k(a) + t · 1{A_k = a} / f_k · (V_{k+1} − m_k(a)),      V_k = g_k(π_k) + m_k(π_k)
+
+V leaves the weighted residual out, whose noise would otherwise multiply from stage to stage.
 """
 
 from collections.abc import Sequence
@@ -30,20 +32,21 @@ class Objective:
     rules: Sequence[LinearRules]
     effects: Sequence[Floats]  # g: by stage, arms by patients
 
-    def worth(self, k: int, later: Floats | None) -> Floats:
-        """W_k, given V_{k+1}."""
+    def worth(self, k: int, later: Floats | None) -> tuple[Floats, Floats]:
+        """g_k + m_k, and W_k, given V_{k+1}."""
         if later is None:
-            return self.effects[k]
+            return self.effects[k], self.effects[k]
         expected, patients = self.training.scorer.continuations[k].expect(later), later.shape[-1]
         correction = self.training.stages[k].inverse * (later[..., None, :] - expected)
-        return np.asarray(self.effects[k] + expected + patients / (patients + NOISY_ROWS) * correction)
+        predicted = self.effects[k] + expected
+        return predicted, predicted + patients / (patients + NOISY_ROWS) * correction
 
     def worth_before(self, k: int, slopes: Slopes) -> Floats:
         """W_k, under these rules at the later stages."""
         later = None
         for index in range(len(slopes) - 1, k, -1):
-            later = self.rules[index].collect(slopes[index], self.worth(index, later))
-        return self.worth(k, later)
+            later = self.rules[index].collect(slopes[index], self.worth(index, later)[0])
+        return self.worth(k, later)[1]
 
     def value(self, slopes: Slopes) -> Floats:
         """Of one policy, or of each of several."""

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from primum.data.arrays import Floats
-from primum.policies.rule import best_arm
 from primum.search.assisted.hinge import Hinge
-from primum.search.assisted.linear import LinearRules
+from primum.search.assisted.linear import NEAR_ENOUGH, LinearRules
 from primum.search.assisted.objective import Objective, Slopes
 
 MOST_ROUNDS = 6
-NEAR_ENOUGH = 0.005  # of what is at stake at a stage
 
 
 class Relaxed:
@@ -24,7 +22,7 @@ class Relaxed:
     def solve(self, k: int, worth: Floats, mass: Floats) -> Floats:
         rules = self.rules[k]
         trend = rules.trend(worth, mass)
-        if leaves_nothing(rules, trend, worth, mass):
+        if rules.regret(trend, worth, mass) <= NEAR_ENOUGH:  # no rule could do better
             return trend
         if k not in self.programmes:
             hinge = Hinge(rules)
@@ -36,16 +34,15 @@ class Relaxed:
         """Each stage's best rule for all patients, whatever they had before."""
         slopes, later = list[Floats](), None
         for k in reversed(range(len(self.rules))):
-            worth = objective.worth(k, later)
+            predicted, worth = objective.worth(k, later)
             slopes.insert(0, self.solve(k, worth, objective.training.mass))
-            later = self.rules[k].collect(slopes[0], worth)
+            later = self.rules[k].collect(slopes[0], predicted)
         return slopes
 
     def search(self, objective: Objective, start: Slopes) -> list[Slopes]:
         """From `start`, and from each first arm, for a later treatment that pays after only one of them."""
-        mass, later = objective.training.mass, range(1, len(start))
-        effects = objective.effects
-        if all(leaves_nothing(self.rules[k], self.rules[k].trend(effects[k], mass), effects[k], mass) for k in later):
+        mass, later = objective.training.mass, zip(self.rules[1:], objective.effects[1:], strict=True)
+        if all(rules.regret(rules.trend(effects, mass), effects, mass) <= 2 * NEAR_ENOUGH for rules, effects in later):
             return [start]  # a rule that can suit every patient suits those who followed the earlier rules
         others, size = self.rules[0].shape
         fixed = [np.outer(arm, np.eye(size)[0]) for arm in np.eye(others + 1)[:, 1:]]
@@ -67,9 +64,3 @@ class Relaxed:
             if always or objective.value(proposal) > objective.value(slopes):
                 slopes = proposal
         return slopes
-
-
-def leaves_nothing(rules: LinearRules, slopes: Floats, worth: Floats, mass: Floats) -> bool:
-    """Whether next to every patient gets their best arm, so that no rule could do better."""
-    best, worst = best_arm(worth, rules.stage.open)[1], -best_arm(-worth, rules.stage.open)[1]
-    return bool(mass @ (best - rules.collect(slopes, worth)) <= NEAR_ENOUGH * mass @ (best - worst))

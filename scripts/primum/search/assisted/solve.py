@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from primum.data.arrays import Floats
-from primum.estimate.basis import fewest_terms
-from primum.policies.rule import best_arm, one_hot
+from primum.policies.rule import one_hot
 from primum.search.assisted.comparators import direct_search, marginal_structural_search
+from primum.search.assisted.inputs import linear_rules
 from primum.search.assisted.linear import LinearRules
 from primum.search.assisted.objective import Objective, Slopes
 from primum.search.assisted.relaxed import Relaxed
@@ -43,24 +43,6 @@ def search_path(training: Training, study: Study) -> Path:
         knots if same else tuple((on[0], *off_path.rounded(at)[1:]) for on, at in zip(knots, positions, strict=True))
     )
     return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=others)
-
-
-def linear_rules(training: Training, effects: Sequence[Floats], *, bends: bool) -> list[LinearRules]:
-    """For each stage, the few terms that describe what its arms are worth, at every price."""
-    found, later = list[LinearRules](), None
-    for k, stage in reversed(list(enumerate(training.stages))):
-        worth = effects[k] if later is None else effects[k] + training.scorer.continuations[k].expect(later)
-        later, choosing, terms = best_arm(worth, stage.open)[1], stage.open.sum(axis=0) > 1, training.terms[k]
-        if not choosing.any():
-            found.insert(0, LinearRules(stage, ()))
-            continue
-        is_open = (stage.open & (np.arange(stage.arms)[:, None] != stage.reference))[:, choosing]
-        targets = stage.contrasts(worth)[..., choosing] * is_open
-        targets -= is_open * (targets.sum(axis=-1) / np.maximum(is_open.sum(axis=-1), 1))[..., None]
-        targets /= np.linalg.norm(targets, axis=(1, 2), keepdims=True) + 1e-300
-        history, columns = stage.history.take(choosing), targets.reshape(-1, choosing.sum()).T
-        found.insert(0, LinearRules(stage, fewest_terms(terms.terms, terms.bends if bends else (), history, columns)))
-    return found
 
 
 def search(objective: Objective, relaxed: Relaxed, method: str) -> tuple[Slopes, Slopes]:
