@@ -42,7 +42,8 @@ class Equation:
     @cached_property
     def active(self) -> Bools:
         """The arms but the control, by patients: those that have an effect to estimate."""
-        return np.asarray(self.stage.open[1:] & (np.arange(1, self.stage.arms)[:, None] != self.stage.reference))
+        stage = self.stage
+        return np.asarray((stage.chance[1:] > 0) & (np.arange(1, stage.arms)[:, None] != stage.reference))
 
     @cached_property
     def given(self) -> Floats:
