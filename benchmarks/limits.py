@@ -36,7 +36,7 @@ def write_trial(rows: int = 2000, columns: int = 4, levels: int = 0, **changes: 
     """`rows` is a multiple of 2,000, or one more."""
     names = [f"x{index}" for index in range(columns - 3)]
     values = [f"L{row % levels}" if levels else str(row % 97) for row in range(2000)]
-    lines = [f"{row % 2},{row % 7},{row % 3 // 2}{f',{value}' * len(names)}\n" for row, value in enumerate(values)]
+    lines = [f"{row % 2},{row % 1999},{row % 3 // 2}{f',{value}' * len(names)}\n" for row, value in enumerate(values)]
     with open("trial.csv", "w") as file:
         file.write(",".join(["a", "y", "h", *names]) + "\n")
         file.writelines(["".join(lines)] * (rows // 2000) + lines[: rows % 2000])

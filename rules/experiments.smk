@@ -1,5 +1,9 @@
 # `snakemake --cores N experiments` reruns the papers' experiments; docs/experiments.md shows what they find.
 
+from primum.workflow.plan import code_digests, digest
+
+EXPERIMENTS = "results/experiments"
+CODE = digest(code_digests(["."]))  # so that runs of other code are repeated
 REPLICATES = {"constrained": 20, "assisted": 100}
 RUNS = {
     "constrained": (["linear", "threshold"], ["none", "alternating"]),
@@ -9,7 +13,7 @@ RUNS = {
 
 rule experiment:
     output:
-        f"{EXPERIMENTS}/runs/{{paper}}-{{scenario}}-{{method}}.parquet",
+        f"{EXPERIMENTS}/runs/{CODE}/{{paper}}-{{scenario}}-{{method}}.parquet",
     log:
         f"{EXPERIMENTS}/logs/{{paper}}-{{scenario}}-{{method}}.log",
     benchmark:
@@ -22,11 +26,11 @@ rule experiment:
         runtime=20,
     params:
         replicates=lambda wildcards: REPLICATES[wildcards.paper],
-        code=PLAN.keys.cohort,  # changes with the code, so that stale runs are repeated
+        launcher=RUN.launcher,
     message:
         "Experiment on {wildcards.scenario}: {wildcards.method}"
     shell:
-        "exec {LAUNCH:q} primum.experiments.steps {wildcards.paper} --scenario {wildcards.scenario}"
+        "exec {params.launcher:q} primum.simulate.experiments.steps {wildcards.paper} --scenario {wildcards.scenario}"
         " --method {wildcards.method} --replicates {params.replicates} --output {output:q} >{log:q} 2>&1"
 
 
@@ -45,7 +49,9 @@ rule experiments:
         "../envs/primum.yaml"
     params:
         folder=lambda wildcards, output: str(Path(output[0]).parent),
+        launcher=RUN.launcher,
     message:
         "Drawing the experiments into results/experiments"
     shell:
-        "exec {LAUNCH:q} primum.experiments.steps draw --runs {input:q} --output {params.folder:q} >{log:q} 2>&1"
+        "exec {params.launcher:q} primum.simulate.experiments.steps draw --runs {input:q} --output {params.folder:q}"
+        " >{log:q} 2>&1"

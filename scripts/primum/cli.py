@@ -7,10 +7,12 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from primum import __version__
+from primum.study.errors import StudyError
 from primum.workflow.faults import plain_exit
 
 if TYPE_CHECKING:
@@ -32,6 +34,14 @@ def workflow_root() -> Path:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from primum.workflow.launch import start_server
+
+    if arguments.slurm and not find_spec("snakemake_executor_plugin_slurm"):
+        raise StudyError(
+            "`--slurm` needs Primum's `slurm` extra. Install it with: pip install snakemake-executor-plugin-slurm"
+        )
+    start_server()  # it imports the libraries while Snakemake starts
+
     from snakemake.cli import args_to_api, parse_args
     from snakemake.utils import available_cpu_count
 
@@ -41,13 +51,20 @@ def run(arguments: argparse.Namespace) -> None:
     flags = ["--snakefile", root / "Snakefile", "--workflow-profile", root / "profiles" / "default"]
     if arguments.slurm:
         flags += ["--profile", root / "profiles" / "slurm"]
-    os.environ[STUDY_VARIABLE] = str(arguments.study)
     # Snakemake names its profile on standard error, which is kept for what went wrong.
     try:
         with redirect_stderr(io.StringIO()) as said:
             parser, settings = parse_args([*arguments.snakemake_flags, *map(str, flags)])
     except SystemExit:
         sys.exit("".join(said.getvalue().splitlines()[-1:]))
+    if settings.report and (
+        settings.report.name == "report.html" or Path(settings.directory or "", settings.report).exists()
+    ):
+        raise StudyError(
+            "Every run writes Primum's report. `--report` asks for Snakemake's own account of the jobs instead: "
+            "give it a file that does not exist yet, as in `--report jobs.html`."
+        )
+    os.environ[STUDY_VARIABLE] = str(arguments.study.absolute() if settings.directory else arguments.study)
     if not (settings.cores or settings.jobs or settings.executor):
         settings.cores = available_cpu_count()
     sys.exit(0 if args_to_api(settings, parser) else 1)
@@ -97,7 +114,7 @@ def build_parser() -> argparse.ArgumentParser:
             command.add_argument(name, type=Path, help=meaning)
         return command
 
-    starting = add(init, "write a study file from a table's columns", data="the table")
+    starting = add(init, "write a study file from a table's columns", data="the table, or a folder of ADaM tables")
     starting.add_argument("--output", "-o", type=Path, default=Path("study.yaml"), help="default: study.yaml")
     add(check, "check a study and its data, and show what a run would use", study="the study file")
     running = add(run, "learn and certify a rule, and write the report", study="the study file")

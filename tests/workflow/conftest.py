@@ -15,7 +15,8 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def again(finished, tmp_path):
     """A copy of the finished study, results and all."""
-    return Workspace(shutil.copytree(finished.folder, tmp_path / "again"), finished.settings)
+    copy = shutil.copytree(finished.folder, tmp_path / "again", ignore=shutil.ignore_patterns(".snakemake"))
+    return Workspace(copy, finished.settings)
 
 
 @pytest.fixture

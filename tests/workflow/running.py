@@ -76,6 +76,9 @@ class Workspace:
         assert files, pattern
         return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in files}
 
+    def files(self):
+        return {path.relative_to(self.output).as_posix() for path in self.output.rglob("*") if path.is_file()}
+
     def learned(self):
         """The same study through `primum.learn`."""
         return primum.learn(pd.read_csv(self.data, dtype=str, keep_default_na=False), self.settings)

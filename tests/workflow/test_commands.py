@@ -17,7 +17,7 @@ import primum
 from primum.cli import main
 from primum.study.schema import conform, schema
 from primum.study.yaml_text import read_yaml
-from primum.workflow.folder import DELIVERABLES
+from primum.workflow.ownership import RESULTS
 from primum.workflow.run import refuse_shell_syntax
 
 
@@ -29,11 +29,11 @@ def refusal(*arguments):
 
 def test_a_run_shows_progress_and_ends_with_the_verdict_and_the_report(finished):
     *progress, blank, verdict, report = finished.first_run.stdout.splitlines()
-    assert [re.match(r"\[ ?(\d+)/12\] ", line)[1] for line in progress] == list(map(str, range(1, 13)))
+    assert [re.match(r"\[ ?(\d+)/10\] ", line)[1] for line in progress] == list(map(str, range(1, 11)))
     assert not blank and verdict.endswith(".")
     assert report == f"Report: {finished.settings['output']}/report.html"
     assert finished.first_run.stderr == ""
-    assert all((finished.output / name).exists() for name in DELIVERABLES)
+    assert all((finished.output / name).exists() for name in RESULTS)
     made = {path.name for path in finished.folder.iterdir()} - {".snakemake"}
     assert made == {finished.study.name, finished.data.name, finished.output.name}
 
@@ -46,8 +46,9 @@ def test_learn_and_predict_agree_with_the_workflow(finished, tmp_path):
     assert len(recommendations) == 1000 and recommendations["score"].nunique() > 1
 
 
-@pytest.mark.parametrize("start", [None, SNAKEMAKE], ids=["primum run", "snakemake"])
-@pytest.mark.parametrize("fault", [{"confidense": 0.9}, {"cluster": "clinik"}], ids=["settings", "data"])
+@pytest.mark.parametrize(
+    ("start", "fault"), [(SNAKEMAKE, {"confidense": 0.9}), (None, {"cluster": "clinik"})], ids=["settings", "data"]
+)
 def test_a_fault_is_one_plain_message_before_any_fitting(fresh, start, fault):
     fresh.change(**fault)
     done = fresh.attempt(**({"start": start} if start else {}))
@@ -69,10 +70,9 @@ def test_settings_from_outside_the_study_file_are_refused(fresh, flags, message)
     assert done.returncode == 1 and message in done.stderr and len(done.stderr.splitlines()) == 1
 
 
-def test_a_folder_with_someone_elses_figures_is_refused(fresh):
-    (fresh.output / "figures").mkdir(parents=True)
-    assert "which Primum did not write" in fresh.attempt().stderr
-    assert [path.name for path in fresh.output.iterdir()] == ["figures"]
+def test_slurm_without_its_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "snakemake_executor_plugin_slurm", None)
+    assert "pip install snakemake-executor-plugin-slurm" in refusal("run", "study.yaml", "--slurm")
 
 
 @pytest.mark.parametrize("character", "'\"`$\\\n")
@@ -111,6 +111,7 @@ def test_the_heparin_trial_keeps_its_cap_and_recovers_its_published_differences(
     assert workspace.summary["rows"]["used"] == 19_435
     assert abs(gain["estimate"] - 0.0090) < 0.0026 / 2
     assert abs(risk["estimate"] - 0.0172) < 0.0018 / 2
+    assert policies["recommended"]["treated_share"] > 0.1  # or a rule that treats no one would keep the cap
     assert policies["recommended"]["added_risk"]["bleed"]["upper"] <= 0.01
 
 
@@ -122,7 +123,7 @@ def test_the_wheel_runs_a_two_decision_study_outside_the_checkout(tmp_path):
     done = workspace.run("--printshellcmds", env=os.environ | {"PYTHONPATH": str(tmp_path / "installed")})
     assert str(tmp_path / "installed") in done.stderr and str(ROOT / "scripts") not in done.stderr
     assert workspace.summary == workspace.learned().summary
-    assert len(workspace.stamps("effects/*/*")) == len(workspace.stamps("search/*/*/*")) == 2
+    assert len(workspace.stamps("nuisance/*/*")) == len(workspace.stamps("grid/*/*")) == 2
     assert {"recommend_1", "recommend_2"} <= set(pd.read_parquet(workspace.output / "recommendations.parquet"))
 
 

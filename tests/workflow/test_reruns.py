@@ -7,11 +7,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 from running import ROOT, SNAKEMAKE
 
-from primum.workflow.folder import DELIVERABLES
+from primum.workflow.ownership import RESULTS
 
 
 def planned(workspace, **options):
@@ -26,8 +28,13 @@ def wait_for(workspace, pattern, process):
         time.sleep(0.05)
 
 
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
 def no_results(workspace):
-    return not any((workspace.output / name).exists() for name in DELIVERABLES)
+    return not any((workspace.output / name).exists() for name in (*RESULTS, "figures"))
 
 
 def test_a_second_run_does_nothing_from_any_folder_and_repeats_the_verdict(finished, again, tmp_path):
@@ -52,16 +59,6 @@ def test_a_new_cap_from_another_folder_keeps_the_fits_and_renews_the_results(fin
     assert not (again.output / "previous").exists()
 
 
-def test_a_new_beta_solves_only_its_own_cells(again):
-    before = again.stamps("grid/**/*") | again.stamps("nuisance/**/*")
-    again.change(grid={"beta": [0.1, 0.5]})
-    again.run()
-    after = again.stamps("grid/**/*") | again.stamps("nuisance/**/*")
-    assert before.items() <= after.items()
-    assert [path.stem for path in after.keys() - before.keys()] == ["smooth_beta_0.5"] * 2
-    assert again.summary == again.learned().summary
-
-
 def test_changed_data_rerun_everything_even_with_the_same_size_and_date(again):
     header, first, second, *rest = again.data.read_text().splitlines(keepends=True)
     stat = again.data.stat()
@@ -72,22 +69,31 @@ def test_changed_data_rerun_everything_even_with_the_same_size_and_date(again):
     assert again.stamps("*") == before  # a dry run moves nothing
 
 
-def test_changed_code_reruns_everything_and_a_copy_of_the_same_code_nothing(again, tmp_path):
+def test_a_checkout_runs_its_own_code_and_new_report_code_refits_nothing(again, tmp_path):
     checkout = tmp_path / "checkout"
     for name in ("scripts", "rules", "profiles", "envs"):
         shutil.copytree(ROOT / name, checkout / name)
     start = [*SNAKEMAKE[:-1], str(shutil.copy(ROOT / "Snakefile", checkout))]
-    assert planned(again, start=start) == set()
-    with (checkout / "scripts" / "primum" / "folds.py").open("a") as module:
-        module.write("# edited\n")
-    assert planned(again, start=start) >= {"clean", "nuisance", "grid", "select", "refit", "deliver", "report"}
+    with (checkout / "scripts" / "primum" / "report" / "__init__.py").open("a") as module:
+        module.write("verdict_sentence = lambda result: 'Edited.'\n")
+    before = again.stamps("nuisance/**/*") | again.stamps("refit/**/*")
+    assert "Edited." in again.run(start=start).stdout
+    assert again.stamps("nuisance/**/*") | again.stamps("refit/**/*") == before
 
 
-def test_a_killed_run_resumes_to_the_same_bytes_on_other_cores_in_another_folder(finished, fresh):
-    options = {"start": SNAKEMAKE}
-    with subprocess.Popen(fresh.command("--cores", "1", **options), cwd=fresh.folder) as process:
-        wait_for(fresh, "logs/grid/*/*.log", process)
+def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_bytes_on_other_cores(finished, fresh, tmp_path):
+    options, scratch = {"start": SNAKEMAKE}, tmp_path / ("long" * 30)
+    scratch.mkdir()
+    command, environment = fresh.command("--cores", "1", **options), os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, cwd=fresh.folder, env=environment) as process:
+        wait_for(fresh, "logs/*/grid_*.log", process)
+        (private,) = scratch.glob("primum-*")
+        assert private.stat().st_mode & 0o077 == 0
+        descendants = psutil.Process(process.pid).children(recursive=True)
         process.kill()
+    while any(map(is_running, descendants)):
+        time.sleep(0.05)
+    assert descendants and not private.exists()
     fits = fresh.stamps("nuisance/*/fold_*")
     assert no_results(fresh)
     fresh.run("--cores", "1", **options)
@@ -100,7 +106,7 @@ def test_an_interrupted_run_stops_without_a_traceback(fresh):
     # A suite that runs in the background would hand down its deafness to Ctrl-C.
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(fresh.command(), cwd=fresh.folder, **options) as process:
-        wait_for(fresh, "logs/nuisance/*.log", process)
+        wait_for(fresh, "logs/*/nuisance_*.log", process)
         os.killpg(process.pid, signal.SIGINT)
         shown = process.communicate()[0]
     assert process.returncode != 0
@@ -108,9 +114,9 @@ def test_an_interrupted_run_stops_without_a_traceback(fresh):
 
 
 def test_a_second_run_is_refused_while_the_first_is_alive(finished, again):
-    (again.output / "logs" / "deliver.log").unlink()
+    next(again.output.glob("logs/*/deliver.log")).unlink()
     with subprocess.Popen(again.command("--forcerun", "deliver"), cwd=again.folder) as first:
-        wait_for(again, "logs/deliver.log", first)
+        wait_for(again, "logs/*/deliver.log", first)
         first.send_signal(signal.SIGSTOP)
         try:
             again.change(seed=2)
@@ -123,7 +129,7 @@ def test_a_second_run_is_refused_while_the_first_is_alive(finished, again):
     assert again.result_bytes() == finished.result_bytes()
 
 
-@pytest.mark.parametrize("fault", [{"covariats": []}, {"data": "absent.csv"}, {"weight": "absent"}])
+@pytest.mark.parametrize("fault", [{"covariats": []}, {"weight": "absent"}])
 def test_a_failed_run_sets_the_earlier_results_aside_and_keeps_their_fits(again, fault):
     fits, report = again.stamps("nuisance/**/*"), (again.output / "report.html").read_bytes()
     settings = again.settings

@@ -1,63 +1,68 @@
 """What a run shows: progress on standard output, and on standard error only what went wrong.
 
-Snakemake's own account goes to its log file as ever, and to the screen with `--verbose` or `--dry-run`.
+It goes by the level of each of Snakemake's records and by the events that Snakemake defines for loggers. Snakemake's
+own account goes to its log file as ever, and to the screen with `--verbose` or `--dry-run`.
 """
 
+import errno
 import logging
+import os
+import signal
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
-ROUTINE = (
-    "Assuming unrestricted shared filesystem",
-    "Building DAG",
-    "Complete log",
-    "Conda environments: ignored",
-    "Activating conda environment",
-    "Elapsed time",
-    "Select jobs",
-    "Touching output",
-    "Using shell",
-)
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from primum.workflow.faults import describe_fault
+from primum.workflow.folder import recorded_fault
 
 
 @dataclass(kw_only=True)
 class Console:
-    """A filter for Snakemake's screen handler: it prints its own lines, and passes the records that it leaves alone."""
-
-    explain: Callable[[str], str]  # the plain cause of an error, or "" where there is none
-    up_to_date: Callable[[], None]
+    output: Path
     quiet: bool
     verbose: bool
+    asked_to_run: bool = False  # and not, say, to draw the graph of the jobs
     jobs: int = 0
     started: set[int] = field(default_factory=set)
+    failed: bool = False
     explained: bool = False
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        text, event = record.getMessage(), getattr(record, "event", None)
-        if record.levelno >= logging.ERROR and not self.explained and (cause := self.explain(text)):
-            print(cause, file=sys.stderr, flush=True)
-            self.explained = True
-        if text.startswith("Terminating processes on user request"):
-            self.explained = True  # the errors of the interrupted jobs say nothing more
-            self.say("Stopping. The same command resumes the run.")
-        if text.startswith("Nothing to be done"):
-            self.say("Nothing to be done: the results are up to date.")
-            self.up_to_date()
-            return False
-        if self.verbose or event == "shellcmd":
-            return True
-        if record.levelno >= logging.WARNING:
-            return not self.explained
-        if event == "job_info":
-            self.announce(vars(record))
-        elif event is None and not self.explained and not text.startswith(ROUTINE):
-            self.say(text)
-        return False
+    def attach(self, logger: logging.Logger) -> None:
+        for handler in logger.handlers:
+            if isinstance(handler, logging.StreamHandler) and not isinstance(handler, logging.FileHandler):
+                handler.filters.insert(0, self)
+        logging.raiseExceptions = False  # or each line that does not fit on a full disk prints a traceback
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self.interrupt)
 
-    def announce(self, job: dict[str, object]) -> None:
-        self.started.add(hash(job["jobid"]))
-        self.say(f"[{len(self.started):{len(str(self.jobs))}}/{self.jobs}] {job['rule_msg'] or job['rule_name']}")
+    def filter(self, record: logging.LogRecord) -> bool:
+        """Print the record's plain form, and say whether to show the record itself."""
+        details = vars(record)
+        event = details.get("event")
+        self.asked_to_run |= event == LogEvent.WORKFLOW_STARTED
+        if event == LogEvent.RUN_INFO:
+            self.jobs = details["stats"]["total"]
+        if event == LogEvent.JOB_INFO and not self.verbose:
+            self.started.add(details["jobid"])
+            number = f"{len(self.started):{len(str(self.jobs))}}"
+            self.say(f"[{number}/{self.jobs}] {details['rule_msg'] or details['rule_name']}")
+        if record.levelno >= logging.ERROR:
+            self.failed = True
+            full = os.strerror(errno.ENOSPC) in record.getMessage()
+            self.explain(describe_fault(OSError(errno.ENOSPC, "")) if full else recorded_fault(self.output))
+        return self.verbose or event == LogEvent.SHELLCMD or (record.levelno >= logging.WARNING and not self.explained)
+
+    def interrupt(self, *_: object) -> None:
+        self.explain("Stopping. The same command resumes the run.")
+        raise KeyboardInterrupt
+
+    def explain(self, cause: str) -> None:
+        """Snakemake's errors add nothing to a plain cause."""
+        if cause and not self.explained:
+            self.failed = self.explained = True
+            print(cause, file=sys.stderr, flush=True)
 
     def say(self, line: str) -> None:
         if not self.quiet:

@@ -1,124 +1,152 @@
 """The life of one run inside Snakemake's own process: from the study file to the closing verdict."""
 
-import logging
+import atexit
 import os
 import re
-import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
+
 from primum.study.errors import StudyError
-from primum.study.study_file import StudyFile, read_study_file, resolve
+from primum.study.study_file import StudyFile, parse_study_file, read_study_file, resolve
 from primum.study.yaml_text import read_yaml
-from primum.workflow import folder, store
+from primum.workflow import folder, launch, ownership
 from primum.workflow.console import Console
-from primum.workflow.faults import FULL_DISK, describe_fault, plain_exit
-from primum.workflow.plan import Plan, file_digest, make_plan
+from primum.workflow.faults import plain_exit
+from primum.workflow.plan import Plan, delivery_folder, digest, make_plan, plan_file
 
 STUDY_VARIABLE = "PRIMUM_STUDY"  # from `primum run`, which spares the study file Snakemake's own YAML reader
-PLAN_VARIABLE = "PRIMUM_PLAN"  # for jobs on a cluster, each of which reads the Snakefile again
+EXAMPLE = "config/doses.yaml"
+
+_locks = {}  # by output, as a workflow reads a module once for each `use rule`
 
 
 class Run:
-    """Making one moves the process into the output folder, so that no user's path enters a rule."""
+    """`root` is the folder of the Snakefile. `config` counts only where another workflow uses ours as a module."""
 
-    def __init__(self, workflow: Any, example: Path) -> None:
-        self.workflow = workflow
-        self.origin = Path.cwd()
-        self.in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+    def __init__(self, workflow: Any, config: Mapping[str, Any], root: Path) -> None:
+        self.workflow, self.config, self.root = workflow, config, root
+        self.is_module = root != Path(workflow.basedir)
         self.is_dry = workflow.output_settings.dryrun
+        self.in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
         self.named = [*workflow.config_settings.configfiles, *filter(None, [os.environ.get(STUDY_VARIABLE)])]
-        self.is_example = not self.named
+        self.is_example = not (self.named or self.is_module)
+        self.launcher = launch.command("python") if self.in_conda else launch.command()
+        # A job on a cluster reads the Snakefile again, and finds the plan by this variable.
+        self.variable = f"PRIMUM_PLAN_{digest(config)}" if self.is_module else "PRIMUM_PLAN"
+        if self.in_conda or not workflow.is_main_process:
+            os.environ.pop(launch.SERVER_VARIABLE, None)
+        elif not self.is_dry:
+            launch.start_server()
         with plain_exit():
-            self.plan: Plan = self._open(example) if workflow.is_main_process else self._join()
-        os.chdir(self.plan.source.output)
+            self.plan = self._open() if workflow.is_main_process else Plan.read(Path(os.environ[self.variable]))
+            self.output = self.plan.source.output
+            self.folder = path_for_rules(self.output)
+        # Only another workflow can make the tables. Here their bytes count, and never their dates.
+        self.tables = [os.path.relpath(path) for path in self.plan.digests] if self.is_module else []
+        self.delivery = f"{self.folder}/{delivery_folder(self.plan.keys.delivery)}"
+        os.environ[self.variable] = os.path.abspath(self.step(self.plan.keys.delivery)[-1])
+        self.console = Console(
+            output=self.output, quiet=bool(workflow.output_settings.quiet), verbose=workflow.output_settings.verbose
+        )
+        if workflow.is_main_process and not (self.is_module or self.is_dry):
+            self.console.attach(logger)
+            atexit.register(self._finish_if_idle)
 
-    @property
-    def launcher(self) -> list[str]:
-        """The start of a command that runs one of the package's modules."""
-        return ["python" if self.in_conda else sys.executable, "-P", str(Path(__file__).with_name("launch.py"))]
+    def step(self, key: str) -> list[str]:
+        """The start of the command for a step that has this key."""
+        return [*self.launcher, "primum.workflow.steps", f"{self.folder}/{plan_file(key)}"]
 
     def start(self) -> None:
-        self.console.jobs = len(self.workflow.dag)
         with plain_exit():
             folder.set_aside(self.output, self.plan)
             if not self.workflow.local_exec:
-                refuse_shell_syntax(
-                    [self.output, Path(self.workflow.basedir), *self.workflow.config_settings.configfiles]
-                )
-            Path(self.plan.delivery).mkdir(parents=True, exist_ok=True)
-            store.save(self.plan, Path(self.plan.file))
+                refuse_shell_syntax([Path.cwd(), self.root, *self.workflow.config_settings.configfiles])
 
     def finish(self) -> None:
-        wanted = {job.rule.name for job in self.workflow.dag.jobs}
-        if wanted >= {"report", "deliver"}:
+        verdict = Path(self.delivery, "verdict.txt")
+        if verdict.exists() and Path(self.delivery, "delivered.txt").exists():
             folder.tidy(self.output, self.plan)
             report = self.output / "report.html"
-            print(f"\n{Path(self.plan.closing_line).read_text(encoding='utf-8')}")
-            print(f"Report: {report.relative_to(self.origin) if report.is_relative_to(self.origin) else report}")
+            print(f"\n{verdict.read_text(encoding='utf-8')}")
+            print(f"Report: {report.relative_to(Path.cwd()) if report.is_relative_to(Path.cwd()) else report}")
 
-    def _open(self, example: Path) -> Plan:
-        path = self._study_path(example)
+    def _finish_if_idle(self) -> None:
+        """Snakemake calls no handler where there is no job to run."""
+        if self.console.asked_to_run and not (self.console.jobs or self.console.failed):
+            self.console.say("Nothing to be done: the results are up to date.")
+            self.finish()
+
+    def _open(self) -> Plan:
+        study = self._study()
         try:
-            plan = make_plan(_read(path), self._software())
+            source = _read(study) if isinstance(study, Path) else parse_study_file(study)
+            plan = make_plan(source, (self.root / "envs/primum.yaml").read_text() if self.in_conda else "")
         except (StudyError, OSError):
-            self._disown_results(_named_output(path))
+            self._disown_results(study)
             raise
-        self.output = plan.source.output
-        if self.is_dry:
-            folder.claim(self.output)
-        else:
-            self.lock = folder.lock(self.output)
-        os.environ[PLAN_VARIABLE] = str(self.output / plan.file)
-        self._take_over_screen()
+        self._take(source, plan)
         return plan
 
-    def _join(self) -> Plan:
-        plan: Plan = store.load(Path(os.environ[PLAN_VARIABLE]))
-        return plan
+    def _take(self, source: StudyFile, plan: Plan) -> None:
+        ownership.claim(source.output, ownership.RESULTS)  # Snakemake deletes a rule's outputs before it runs the rule
+        if not self.is_dry:
+            if source.output not in _locks:
+                _locks[source.output] = folder.lock(source.output)
+            folder.prepare(source.output, plan)
 
-    def _study_path(self, example: Path) -> Path:
-        settings, named = self.workflow.config_settings, self.named
-        if settings.config:
-            keys = ", ".join(f"`{key}`" for key in settings.config)
+    def _study(self) -> Path | Mapping[str, Any]:
+        """The study's file, or its keys."""
+        if self.is_module:
+            return Path(self.config["study"]) if set(self.config) == {"study"} else self.config
+        if given := self.workflow.config_settings.config:
+            keys = ", ".join(f"`{key}`" for key in given)
             raise StudyError(
                 f"Primum takes no `--config`: the study file is the whole record of a study. Set {keys} there."
             )
-        if len(named) > 1:
-            raise StudyError(f"A run takes one study file, and was given {len(named)}: {', '.join(map(str, named))}.")
-        return Path(named[0]) if named else example
+        if len(self.named) > 1:
+            raise StudyError(f"A run takes one study file, and was given {', '.join(map(str, self.named))}.")
+        if self.named:
+            return Path(self.named[0])
+        example = read_yaml(self.root / EXAMPLE)
+        return {**example, "data": os.path.relpath(self.root / example["data"])}
 
-    def _software(self) -> list[str]:
-        """What shapes a result beside the package itself: the rules, and the conda environment if it is used."""
-        root = Path(self.workflow.basedir)
-        files = [root / "Snakefile", *sorted(root.glob("rules/*.smk"))]
-        return [file_digest(path) for path in files + (sorted(root.glob("envs/*.yaml")) if self.in_conda else [])]
-
-    def _disown_results(self, output: Path | None) -> None:
+    def _disown_results(self, study: Path | Mapping[str, Any]) -> None:
         """A faulty study must not leave an earlier report where its own would be. A live run's is left alone."""
-        if output and folder.is_ours(output) and not self.is_dry:
-            with suppress(StudyError, OSError), folder.lock(output):
-                folder.set_aside(output, None)
+        with suppress(StudyError, OSError):
+            match read_yaml(study) if isinstance(study, Path) else study:
+                case {"output": str(name)} if ((output := resolve(name)) / ownership.STATE).is_dir():
+                    if not self.is_dry:
+                        with folder.lock(output):
+                            ownership.claim(output, [])
+                            folder.set_aside(output, None)
 
-    def _take_over_screen(self) -> None:
-        settings = self.workflow.output_settings
-        self.console = Console(
-            explain=self._explain, up_to_date=self.finish, quiet=bool(settings.quiet), verbose=settings.verbose
-        )
-        # Or each line that does not fit into the log on a full disk prints a traceback.
-        logging.raiseExceptions = False
-        for handler in self.workflow.logger_manager.logger.handlers:
-            if handler.name == "DefaultStreamHandler" and not self.is_dry:
-                handler.filters.insert(0, self.console)
 
-    def _explain(self, error: str) -> str:
-        with suppress(OSError):
-            folder.set_aside(self.output, self.plan)
-        for code in FULL_DISK:
-            if os.strerror(code) in error:
-                return describe_fault(OSError(code, error))
-        return folder.recorded_fault(self.output)
+def _read(path: Path) -> StudyFile:
+    try:
+        return read_study_file(path)
+    except StudyError:
+        from primum.data.study_table import checked_study
+        from primum.engine import prepare
+
+        checked_study(path, prepare)  # names the faults of the data beside those of the settings
+        raise
+
+
+def path_for_rules(output: Path) -> str:
+    """Snakemake and shells give a meaning to braces, quotes and the like, so rules reach such a folder by a link."""
+    path = str(output.relative_to(Path.cwd()) if output.is_relative_to(Path.cwd()) else output)
+    if re.fullmatch(r"[\w/.][\w/. -]*", path) and path != ".":
+        return path
+    link = Path(".snakemake", "primum", digest(str(output)))
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(output)
+    return str(link)
 
 
 def refuse_shell_syntax(paths: list[Path]) -> None:
@@ -126,22 +154,3 @@ def refuse_shell_syntax(paths: list[Path]) -> None:
     for path in paths:
         if found := re.search(r"""['"`$\\\n]""", str(path)):
             raise StudyError(f"A cluster cannot take the character {found[0]!r} in the path {path}. Rename it.")
-
-
-def _read(path: Path) -> StudyFile:
-    try:
-        return read_study_file(path)
-    except StudyError:
-        from primum.commands import check
-
-        check(path)  # names the faults of the data beside those of the settings
-        raise
-
-
-def _named_output(path: Path) -> Path | None:
-    """The output of a study file that has faults, where it can be made out."""
-    with suppress(StudyError, OSError):
-        match read_yaml(path):
-            case {"output": str(output)}:
-                return resolve(output)
-    return None

@@ -1,10 +1,9 @@
-"""The jobs of the workflow. Each reads Parquet, calls one function that `primum.learn` calls too, and writes Parquet.
-
-Imports stand inside the steps, because most jobs are short and pay for each one.
-"""
+"""The jobs of the workflow. Each reads Parquet, calls a function that `primum.learn` calls too, and writes Parquet."""
 
 import argparse
-import shutil
+import resource
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -12,113 +11,119 @@ from typing import Any
 
 import pyarrow as pa
 
-from primum import __version__
-from primum.design import design_of
+from primum import __version__, engine
+from primum.data.study_table import read_study_tables, study_decisions
+from primum.policies.policy_file import save_policy
 from primum.study.errors import StudyError
 from primum.study.files import write_json
+from primum.study.wording import naming
+from primum.workflow import ownership, tables
 from primum.workflow.faults import MENDABLE, describe_fault
 from primum.workflow.folder import record_fault
-from primum.workflow.plan import Plan, file_digest
-from primum.workflow.store import load, save
+from primum.workflow.parquet import read_column
+from primum.workflow.plan import Plan
 
 Job = argparse.Namespace
+MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
 def clean(plan: Plan, job: Job) -> None:
-    from primum.commands import load_cohort
-
-    _, cohort = load_cohort(plan.source)
+    study = plan.source.study
+    frame, others = read_study_tables(plan.source)
     _refuse_changed_data(plan)
-    save(cohort, job.output)
+    with naming(plan.source.data):
+        cohort = engine.prepare(frame, study, others)
+        del frame, others
+        overlaps = engine.find_overlaps(cohort, study)
+    tables.write_cohort(job.output, cohort, overlaps, study)
 
 
-def fit(plan: Plan, job: Job) -> None:
-    save(design_of(plan.study).fit(load(job.cohort), plan.study, job.fold), job.output)
+def nuisance(plan: Plan, job: Job) -> None:
+    study, (cohort, overlaps) = plan.source.study, tables.read_cohort(job.cohort)
+    tables.write_fits(job.output, engine.fit(cohort, study, overlaps, job.fold), study)
 
 
-def solve(plan: Plan, job: Job) -> None:
-    cohort: Any = job.cohort and load(job.cohort)  # only the search reads the patients again
-    save(design_of(plan.study).solve(cohort, plan.study, load(*job.fits), job.task), job.output)
+def grid(plan: Plan, job: Job) -> None:
+    (cohort, overlaps), fits = tables.read_cohort(job.cohort), tables.read_fits(*job.fits)
+    tables.write_grid(job.output, engine.solve(cohort, plan.source.study, overlaps, fits, job.fold))
 
 
 def select(plan: Plan, job: Job) -> None:
-    files = iter(job.solved)  # by fold, then by task
-    solved = [{task: load(next(files)) for task in plan.tasks} for _ in plan.folds]
-    save(design_of(plan.study).select(load(job.cohort), plan.study, list(map(load, job.fits)), solved), job.output)
+    tables.write_selection(job.output, engine.select(*_folds(plan, job)))
 
 
 def refit(plan: Plan, job: Job) -> None:
-    fits = list(map(load, job.fits))
-    save(design_of(plan.study).refit(load(job.cohort), plan.study, fits, load(job.selection)), job.output)
+    result = engine.refit(*_folds(plan, job), tables.read_selection(job.selection))
+    tables.write_result(job.output, result, plan.source.study)
 
 
 def deliver(plan: Plan, job: Job) -> None:
-    from primum.commands import read_study_table, study_decisions
-    from primum.policies.policy_file import save_policy
-
-    result, staged = load(job.result), Path(plan.delivery)
-    rows = load(job.cohort).rows
-    frame = read_study_table(plan.source)
+    source, result = plan.source, tables.read_deliverable(job.result)
+    frame, _ = read_study_tables(source)
     _refuse_changed_data(plan)
-    with (staged / "recommendations.parquet").open("wb") as file:
-        study_decisions(result.policy, frame, rows).to_parquet(file, index=False)
-    save_policy(result.policy, staged / "policy.json")
-    write_json(_resolved_settings(plan), staged / "settings.json")
-    write_json(result.summary, staged / "summary.json")
-    _publish(plan, "settings.json", "recommendations.parquet", "policy.json", "summary.json")
+    decisions = study_decisions(result.policy.predict, frame, read_column(job.cohort, "row"), source.study.id)
+    data = {"path": str(source.data), "sha256": plan.digests[str(source.data)], **asdict(source.options)}
+    settings = {"version": __version__, "data": data, "given": source.settings, "resolved": asdict(source.study)}
+    with ownership.publishing(source.output, within=job.output.parent) as scratch:
+        with (scratch / "recommendations.parquet").open("wb") as file:
+            decisions.to_parquet(file, index=False)
+        save_policy(result.policy, scratch / "policy.json")
+        write_json(settings, scratch / "settings.json")
+        write_json(result.summary, scratch / "summary.json")
+    job.output.touch()
 
 
 def report(plan: Plan, job: Job) -> None:
     from primum.report import verdict_sentence, write_report
 
-    result = load(job.result)
-    shutil.rmtree(Path(plan.delivery, "figures"), ignore_errors=True)  # a killed job's
-    write_report(load(job.cohort), plan.study, result, Path(plan.delivery))
+    source, (cohort, _) = plan.source, tables.read_cohort(job.cohort)
+    result = tables.read_result(job.result, cohort)
+    with ownership.publishing(source.output, within=job.output.parent) as scratch:
+        write_report(cohort, source.study, result, scratch)
+        ownership.discard(source.output, "figures/")
     job.output.write_text(verdict_sentence(result), encoding="utf-8")
-    _publish(plan, "figures", "report.html")
+
+
+def _folds(plan: Plan, job: Job) -> tuple[Any, Any, Any, Any, Any]:
+    cohort, overlaps = tables.read_cohort(job.cohort)
+    fits, paths = [*map(tables.read_fits, job.fits)], [*map(tables.read_grid, job.grids)]
+    return cohort, plan.source.study, overlaps, fits, paths
 
 
 def _refuse_changed_data(plan: Plan) -> None:
-    if file_digest(plan.source.data) != plan.data_digest:
-        raise StudyError(f"{plan.source.data} changed while the study ran. Give the same command again.")
+    for path, digest in plan.digests.items():
+        if ownership.file_digest(Path(path)) != digest:
+            raise StudyError(f"{path} changed while the study ran. Give the same command again.")
 
 
-def _resolved_settings(plan: Plan) -> dict[str, Any]:
-    data = {"path": str(plan.source.data), "sha256": plan.data_digest, **asdict(plan.source.options)}
-    return {"version": __version__, "data": data, "given": plan.source.settings, "resolved": asdict(plan.study)}
-
-
-def _publish(plan: Plan, *names: str) -> None:
-    """Move finished files to the top of the output folder."""
-    for name in names:
-        Path(plan.delivery, name).replace(name)
+def _write_cost(path: Path, seconds: float) -> None:
+    """In the columns of Snakemake's `benchmark`, which would measure only the process that waits for a fork."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    cost = seconds, usage.ru_maxrss / MAXRSS_PER_MB, usage.ru_utime + usage.ru_stime
+    path.write_text("s\tmax_rss\tcpu_time\n" + "\t".join(f"{figure:.2f}" for figure in cost) + "\n")
 
 
 STEPS: dict[str, Callable[[Plan, Job], None]] = {
-    step.__name__: step for step in (clean, fit, solve, select, refit, deliver, report)
+    step.__name__: step for step in (clean, nuisance, grid, select, refit, deliver, report)
 }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="One job of the workflow, run in the output folder.")
+    parser = argparse.ArgumentParser(description="One job of the workflow.")
     parser.add_argument("plan", type=Path)
     parser.add_argument("step", choices=STEPS)
     parser.add_argument("--fold", type=int)
-    parser.add_argument("--task")
     parser.add_argument("--threads", type=int, default=1, help="for reading the user's table")
-    parser.add_argument("--cohort", type=Path, nargs="?")
-    for name in ("--selection", "--result", "--output"):
+    for name in ("--cohort", "--selection", "--result", "--output", "--cost"):
         parser.add_argument(name, type=Path)
-    for name in ("--fits", "--solved"):
+    for name in ("--fits", "--grids"):
         parser.add_argument(name, type=Path, nargs="+")
-    job = parser.parse_args()
+    job, start = parser.parse_args(), time.perf_counter()
     pa.set_cpu_count(job.threads)
     try:
-        STEPS[job.step](load(job.plan), job)
+        with engine.one_thread():
+            STEPS[job.step](Plan.read(job.plan), job)
+        _write_cost(job.cost, time.perf_counter() - start)
     except MENDABLE as fault:
-        record_fault(Path(), describe_fault(fault))
+        record_fault(job.plan.parents[2], describe_fault(fault))
         raise SystemExit(describe_fault(fault)) from None
-
-
-if __name__ == "__main__":
-    main()
