@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
@@ -16,7 +17,7 @@ from primum.estimate.learners.boosting import REPRODUCIBLE
 from primum.estimate.learners.covariates import ModelTerm, blocks_of
 from primum.estimate.learners.priors import alike, prior_precision
 from primum.estimate.learners.problem import Problem, training_rows, two_valued
-from primum.estimate.learners.regression import regress
+from primum.estimate.learners.regression import by_arm_and_term
 from primum.estimate.learners.screening import MOST_PAIRED, SCREENED_ROWS, Screen, strongest
 
 ROWS_PER_TERM = 3  # with fewer, only the strongest confounders are fitted
@@ -58,11 +59,9 @@ def adjusted(
     leaves = treatment_leaves(sample, leading)
 
     def design(rows: Ints) -> Floats:
-        return np.vstack([covariates.design(terms, rows), *leaves(rows)])
+        return np.vstack([covariates.design(terms, rows), leaves(rows)])
 
-    known = design(rows)
-    precision = prior_precision(*np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (len(known) - 1)]), problem.alike)
-    slopes = spread * regress(problem, known, precision, np.zeros((arms, len(known)))).slopes
+    slopes = spread * least_squares(problem, design)
     result = means.copy()
     for block in blocks_of(np.flatnonzero(~train)):
         result[:, block] += slopes @ design(block)
@@ -70,6 +69,20 @@ def adjusted(
         margin = 1e-3 * np.ptp(y[rows])
         np.clip(result, y[rows].min() + margin, y[rows].max() - margin, out=result)
     return result
+
+
+def least_squares(problem: Problem, design: Callable[[Ints], Floats]) -> Floats:
+    """Slopes, arms by terms, from sums over a few rows at a time: there may be hundreds of terms."""
+    count = len(design(problem.rows[:1]))
+    grams, totals = np.zeros((problem.arms, count, count)), np.zeros((problem.arms, count))
+    for arm in range(problem.arms):
+        for block in blocks_of(np.flatnonzero(problem.arm == arm)):
+            root = np.sqrt(problem.sampling.weight[block])
+            terms = design(problem.rows[block]) * root
+            grams[arm] += terms @ terms.T
+            totals[arm] += terms @ (problem.y[block] * root)
+    precision = prior_precision(*np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (count - 1)]), problem.alike)
+    return np.linalg.solve(block_diag(*grams) + by_arm_and_term(precision), totals.ravel()).reshape(totals.shape)
 
 
 def confounding_terms(problem: Problem, y: Floats, chance: Floats) -> tuple[list[ModelTerm], Ints]:
@@ -107,22 +120,28 @@ def positions(table: Floats, most: int) -> Ints:
     return np.column_stack(np.unravel_index(strongest(table.ravel(), most, above=1), table.shape))
 
 
-def treatment_leaves(problem: Problem, features: Ints) -> Callable[[Ints], list[Bools]]:
+def treatment_leaves(problem: Problem, features: Ints) -> Callable[[Ints], Bools]:
     """From patients to whether they are in each leaf of small trees that predict the arm: steps, boxes and ratios."""
     import lightgbm
 
     z = problem.covariates.standardised[features]
-    settings = REPRODUCIBLE | {"num_leaves": LEAVES, "learning_rate": 1, "max_bin": 63, "feature_pre_filter": False}
-    boosters = []
+    settings = REPRODUCIBLE | {
+        "num_leaves": LEAVES,
+        "learning_rate": 1,
+        "max_bin": 127,
+        "bin_construct_sample_cnt": 1000,
+    }
+    settings |= {"feature_pre_filter": False}
+    boosters, trees = [], max(TREES // (problem.arms - 1), 3)
     for arm in range(1, problem.arms):
         given = problem.arm == arm
         data = lightgbm.Dataset(z.take(problem.rows, axis=1).T, given)
         least = {"min_gain_to_split": SPLIT_EVIDENCE * given.var()}
-        boosters.append(lightgbm.train(settings | least, data, max(TREES // (problem.arms - 1), 3)))
+        boosters.append(lightgbm.train(settings | least, data, trees, keep_training_booster=True))
 
-    def leaves(rows: Ints) -> list[Bools]:
+    def leaves(rows: Ints) -> Bools:
         x = z.take(rows, axis=1).T
         trees = np.column_stack([booster.predict(x, pred_leaf=True, num_threads=1) for booster in boosters]).T
-        return [tree == leaf for tree in trees for leaf in range(1, LEAVES)]
+        return np.array([tree == leaf for tree in trees for leaf in range(1, LEAVES)])
 
     return leaves

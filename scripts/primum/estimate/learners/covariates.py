@@ -15,7 +15,7 @@ FARTHEST = 5.0  # standard deviations; a value further out must not steer a line
 BINS = 64
 HALF_WAVES = np.array([2, 1, 3, 4])  # of each curve, over a covariate's quantiles
 QUANTILE_ROWS = 10_000
-BLOCK = 20_000
+BLOCK = 5000
 
 
 class ModelTerm(NamedTuple):

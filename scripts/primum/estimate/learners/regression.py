@@ -1,8 +1,9 @@
 """Penalised linear, logistic or Poisson regression, with a slope for each term in each arm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import expit
 
 from primum.data.arrays import Floats
@@ -17,10 +18,20 @@ MOST_STEPS = 30
 class Regression:
     slopes: Floats  # arms by terms
     covariance: Floats  # arms by terms by arms by terms
+    information: Floats  # the Hessian without the penalty
     linear: Floats  # each row's linear predictor
     gradient: Floats  # of each row's log likelihood in its linear predictor
     curvature: Floats
     variance: Floats  # of the gradient: half seen and half expected, since with rare events either may be far too small
+
+    def under(self, precision: Floats) -> "Regression":
+        """The slopes and covariance under another penalty, were the log likelihood quadratic."""
+        size = self.slopes.size
+        covariance = np.linalg.inv(self.information + by_arm_and_term(precision))
+        slopes = covariance @ np.linalg.solve(self.covariance.reshape(size, size), self.slopes.ravel())
+        return replace(
+            self, slopes=slopes.reshape(self.slopes.shape), covariance=covariance.reshape(self.covariance.shape)
+        )
 
 
 def moments(problem: Problem, linear: Floats) -> tuple[Floats, Floats | float]:
@@ -34,40 +45,45 @@ def moments(problem: Problem, linear: Floats) -> tuple[Floats, Floats | float]:
     return linear, 1.0
 
 
+def by_arm_and_term(precision: Floats) -> Floats:
+    """The penalty on all slopes in one flat list, from each term's on its own."""
+    terms, arms, _ = precision.shape
+    return np.asarray(np.einsum("jab,jk->ajbk", precision, np.eye(terms)).reshape(arms * terms, -1))
+
+
 def regress(problem: Problem, design: Floats, precision: Floats, slopes: Floats) -> Regression:
     """Maximise log likelihood − Σ_terms βᵀPβ / 2 by Newton's method, from these slopes."""
-    arms, terms = slopes.shape
-    normal = not problem.binary
     weight = problem.sampling.weight / np.mean(problem.sampling.weight**2)  # they sum to the effective number of rows
-    blocks = [design[:, arm] for arm in problem.by_arm]
-    penalty = np.einsum("jab,jk->ajbk", precision, np.eye(terms)).reshape(slopes.size, slopes.size)
+    penalty, fitted_slopes = by_arm_and_term(precision), 0.0
 
     def predictor(slopes: Floats) -> Floats:
-        return np.concatenate([own @ block for own, block in zip(slopes, blocks, strict=True)])
+        return np.concatenate([own @ design[:, arm] for own, arm in zip(slopes, problem.by_arm, strict=True)])
 
-    linear, fitted_terms = predictor(slopes), 0.0
-    for _ in range(MOST_STEPS):
+    linear = predictor(slopes)
+    for count in range(MOST_STEPS):
         mean, slope = moments(problem, linear)
         residual = problem.y - mean
-        noise = weight @ residual**2 / max(weight.sum() - fitted_terms, 1) + 1e-6 if normal else 1
+        noise = 1 if problem.binary else weight @ residual**2 / max(weight.sum() - fitted_slopes, 1) + 1e-6
         gradient, curvature = weight * residual / noise, weight * slope / noise
-        hessian = penalty.copy()
-        score = -penalty @ slopes.ravel()
-        for arm, (block, rows) in enumerate(zip(blocks, problem.by_arm, strict=True)):
-            own, scaled = slice(arm * terms, (arm + 1) * terms), block * np.sqrt(curvature[rows])
-            hessian[own, own] += scaled @ scaled.T
-            score[own] += block @ gradient[rows]
-        covariance = np.linalg.inv(hessian)
-        fitted_terms = slopes.size - np.sum(covariance * penalty)
-        step = (covariance @ score).reshape(arms, terms)
+        if problem.binary or count == 0:
+            gram = block_diag(*(gram_of(design[:, arm], (weight * slope)[arm]) for arm in problem.by_arm))
+        score = np.concatenate([design[:, arm] @ gradient[arm] for arm in problem.by_arm]) - penalty @ slopes.ravel()
+        covariance = np.linalg.inv(gram / noise + penalty)
+        fitted_slopes = slopes.size - np.sum(covariance * penalty)
+        step = (covariance @ score).reshape(slopes.shape)
         change = predictor(step)
-        length = 1 if normal else LONGEST_STEP / max(np.abs(change).max(), LONGEST_STEP)
+        length = LONGEST_STEP / max(np.abs(change).max(), LONGEST_STEP) if problem.binary else 1
         slopes, linear = slopes + length * step, linear + length * change
         if step.ravel() @ score < SETTLED:
             break
     gradient -= curvature * length * change  # as it stands after the last step
     variance = (gradient**2 + weight * curvature) / 2
-    return Regression(slopes, covariance.reshape(arms, terms, arms, terms), linear, gradient, curvature, variance)
+    return Regression(slopes, covariance.reshape(2 * slopes.shape), gram / noise, linear, gradient, curvature, variance)
+
+
+def gram_of(design: Floats, weight: Floats) -> Floats:
+    scaled = design * np.sqrt(weight)
+    return scaled @ scaled.T
 
 
 def own_pull(problem: Problem, design: Floats, fit: Regression) -> Floats:

@@ -16,8 +16,7 @@ from primum.estimate.learners.problem import Problem
 from primum.estimate.learners.regression import Regression, moments, own_pull, regress
 from primum.estimate.learners.screening import SCREENED_ROWS, Screen, candidate_counts, strongest
 
-MOST_LINEAR = 64
-MOST_ADDED = 16  # terms, in each of two searches
+FIRST_LINEAR = 48  # terms; the other features must pass the screen
 CONSTANT_SCALES, FIRST_SCALES = (10.0, 2.0), (0.4, 0.25)  # s and t, before empirical Bayes
 ADAPTATIONS = 2
 CLEARLY_BENT = 8.0  # chi-square beyond the best idle term's
@@ -40,7 +39,8 @@ def fit_ridge(problem: Problem, *, bends: bool) -> Ridge:
     sample, sampled = problem.sample(SCREENED_ROWS)
     screen = Screen(covariates, sample.rows, sample.by_arm)
     residual = sample.sampling.weight * (sample.y - moments(sample, levels[sample.arm])[0])
-    leading = np.sort(strongest(screen.linear(residual, residual**2), MOST_LINEAR))
+    leading = np.sort(strongest(screen.linear(residual, residual**2), FIRST_LINEAR))
+    inflation = screen.inflation(residual, sample.sampling)
 
     terms = [ModelTerm("constant"), *(ModelTerm("linear", int(feature)) for feature in leading)]
     first = prior_precision(*FIRST_SCALES, problem.alike)
@@ -50,7 +50,7 @@ def fit_ridge(problem: Problem, *, bends: bool) -> Ridge:
 
     bent = False
     for _ in range(2 if bends else 0):
-        found = screen.search(fit.gradient[sampled], fit.variance[sampled], MOST_ADDED)
+        found = screen.search(fit.gradient[sampled], fit.variance[sampled], inflation)
         if not (added := [term for term in found if term not in terms]):
             break
         terms += added
@@ -61,8 +61,9 @@ def fit_ridge(problem: Problem, *, bends: bool) -> Ridge:
             break
         bent = True
     for _ in range(ADAPTATIONS):
-        precision = adapt(problem, design, terms, precision, fit)
-        fit = regress(problem, design, precision, fit.slopes)
+        precision = adapt(problem, terms, precision, fit, 1 + (inflation - 1) * len(problem.rows) / len(sampled))
+        fit = fit.under(precision)
+    fit = regress(problem, design, precision, fit.slopes)
 
     everyone = blocks_of(np.arange(len(covariates.x)))
     linear = np.hstack([fit.slopes @ covariates.design(terms, block) for block in everyone])
@@ -72,15 +73,14 @@ def fit_ridge(problem: Problem, *, bends: bool) -> Ridge:
     return Ridge(means, features_read(terms, fit) if rough else np.empty(0, dtype=np.int64))
 
 
-def adapt(problem: Problem, design: Floats, terms: list[ModelTerm], precision: Floats, fit: Regression) -> Floats:
-    """New penalties for all terms but the constant, from what the data say of each once its own penalty is lifted."""
+def adapt(problem: Problem, terms: list[ModelTerm], precision: Floats, fit: Regression, by_feature: Floats) -> Floats:
+    """New penalties for all terms but the constant, from what the data say of each once its own penalty is lifted.
+
+    `by_feature` is how many times clusters inflate the variance of that evidence.
+    """
     total = np.linalg.inv(np.einsum("ajbj->jab", fit.covariance))
     score, information = np.einsum("jab,bj->ja", total, fit.slopes), total - precision
-    inflation = np.ones((len(terms), 1, 1))
-    if problem.sampling.cluster is not None:  # a term that is alike within clusters has less evidence than it seems
-        parts = (design * fit.gradient).T
-        ratio = np.sum(problem.sampling.totals(parts) ** 2, axis=0) / (np.sum(parts**2, axis=0) + 1e-300)
-        inflation[:, 0, 0] = np.maximum(ratio, 1)
+    inflation = np.array([min(by_feature[list(term.features)], default=1) for term in terms])[:, None, None]
     kind, counts = np.array([term.kind for term in terms]), candidate_counts(problem.covariates)
     candidates = np.array([counts[term.kind] for term in terms])
     same_kind = kind[:, None] == kind

@@ -10,9 +10,13 @@ from math import comb
 import numpy as np
 
 from primum.data.arrays import Floats, Ints
+from primum.data.sampling import Sampling
+from primum.estimate.intervals import ratio
 from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm
 
-SCREENED_ROWS = 30_000
+SCREENED_ROWS = 20_000
+MOST_ADDED = 8  # curves, and products, in one search
+MOST_SLOPES = 256  # linear terms times arms, in one search
 MOST_PAIRED = 256  # features whose products are tried
 
 
@@ -68,18 +72,30 @@ class Screen:
         moments = [(total(z[:, a], residual[a]), total(z[:, a] ** 2, variance[a])) for a in self.by_arm]
         return np.triu(evidence(moments))
 
-    def search(self, residual: Floats, variance: Floats, most: int) -> dict[ModelTerm, float]:
-        """The terms that beat the best of their kind among m idle ones, about 2 log m, and by how much."""
-        linear = self.linear(residual, variance)
+    def inflation(self, residual: Floats, sampling: Sampling) -> Floats:
+        """By feature, how many times clusters raise its score's variance: much, if it is alike within them."""
+        if sampling.cluster is None:
+            return np.ones(len(self.z))
+        parts = self.z * residual
+        parts -= parts.mean(axis=1, keepdims=True)
+        return np.maximum(ratio(np.sum(sampling.totals(parts.T) ** 2, axis=0), np.sum(parts**2, axis=1)), 1)
+
+    def search(self, residual: Floats, variance: Floats, inflation: Floats) -> dict[ModelTerm, float]:
+        """The terms that beat the best of their kind among m idle ones, about 2 log m, and by how much.
+
+        Each feature's `inflation` discounts its evidence; a product's is the lesser of its two.
+        """
+        linear = self.linear(residual, variance) / inflation
         paired = np.sort(strongest(linear, MOST_PAIRED))
-        curves, products = self.curves(residual, variance), self.products(residual, variance, paired)
+        curves = self.curves(residual, variance) / inflation[:, None]
+        products = self.products(residual, variance, paired) / np.minimum.outer(inflation[paired], inflation[paired])
         counts, found = candidate_counts(self.covariates), {}
-        for kind, table, features, others in (
-            ("linear", linear[:, None], range(len(linear)), [0]),
-            ("curve", curves, range(len(linear)), range(curves.shape[1])),
-            ("product", products, paired, paired),
+        for kind, table, features, others, most in (
+            ("linear", linear[:, None], range(len(linear)), [0], MOST_SLOPES // len(self.by_arm)),
+            ("curve", curves, range(len(linear)), range(curves.shape[1]), MOST_ADDED),
+            ("product", products, paired, paired, MOST_ADDED),
         ):
             margin = table - 2 * np.log(max(counts[kind], 20))
             for i, j in zip(*np.unravel_index(strongest(margin.ravel(), most, above=0), table.shape), strict=True):
                 found[ModelTerm(kind, int(features[i]), int(others[j]))] = float(margin[i, j])
-        return dict(sorted(found.items(), key=lambda item: -item[1])[:most])
+        return found
