@@ -5,18 +5,16 @@ python benchmarks/path_speed.py [--scenario linear] [--patients 3000]
 
 import argparse
 import time
+from unittest.mock import patch
 
 import numpy as np
-from primum.design import one_thread
-from primum.single import stages
 
-from primum.data.clean import clean
+import primum
+from primum.engine import one_thread
+from primum.search.pluc import solve
 from primum.search.pluc.criterion import Criterion
-from primum.search.pluc.frank_wolfe import Hull
-from primum.search.pluc.solve import cell_criterion, project, solve_path, tolerance_for
-from primum.search.prices import choose_direction
-from primum.simulate.one_decision import SCENARIOS, simulate
-from primum.study.study_file import parse_study
+from primum.search.pluc.frank_wolfe import Hull, minimise
+from primum.simulate import SCENARIOS
 
 MOST_STEPS = 20_000
 
@@ -41,22 +39,18 @@ def main() -> None:
     parser.add_argument("--patients", type=int, default=3000)
     options = parser.parse_args()
     scenario = SCENARIOS[options.scenario]
-    study = parse_study(scenario.study())
-    training = stages.fit(clean(simulate(scenario, options.patients, 1), study), study, 0).splits[0].training
-    hull, _, fitted = project(training)
-    direction = choose_direction(training, study, fitted)
+    with patch.object(solve, "minimise", wraps=minimise) as spy:
+        primum.learn(scenario.draw(options.patients, 1), scenario.study() | {"grid": {"beta": [0.25]}})
+    # The first fold's two paths, each with a hull of its own.
+    hulls = list({id(cell.kwargs["hull"]): cell.kwargs["hull"] for cell in spy.call_args_list}.values())
     print("| path | Primum, ms | textbook, ms | ratio | cells that the textbook left unfinished |\n" + "|---" * 5 + "|")
-    for name, beta, smooth in (("yes/no rule", 0.0, False), ("smooth, β = 0.25", 0.25, True)):
+    for name, hull in zip(("yes/no rule", "smooth, β = 0.25"), hulls, strict=False):
+        cells = [cell for cell in spy.call_args_list if cell.kwargs["hull"] is hull]
         start = time.process_time()
-        for _ in range(20):
-            path = solve_path(training, study, beta, smooth=smooth)
-        ours = (time.process_time() - start) / 20
-        same_hull = Hull(path.atoms.values(training.x[training.train]), hull.mass)
-        start = time.process_time()
-        criteria = [
-            cell_criterion(direction, c.multiplier, c.scale, beta, hull.mass, training.contrasts) for c in path.cells
-        ]
-        unfinished = sum(not textbook(c, same_hull, tolerance_for(c)) for c in criteria)
+        for cell in cells * 20:
+            minimise(*cell.args, **cell.kwargs)
+        ours, start = (time.process_time() - start) / 20, time.process_time()
+        unfinished = sum(not textbook(cell.args[0], **cell.kwargs) for cell in cells)
         theirs = time.process_time() - start
         print(f"| {name} | {1e3 * ours:.1f} | {1e3 * theirs:.0f} | {theirs / ours:.0f} | {unfinished} |")
 

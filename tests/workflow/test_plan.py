@@ -1,4 +1,4 @@
-"""A step's key must cover all that the step reads, or a rerun would keep a stale file; and no more, or it would refit."""
+"""A step's key must cover all that it reads, or a rerun would keep a stale file; and no more, or it would refit."""
 
 import dataclasses
 import shutil

@@ -58,7 +58,7 @@ def serve(listener: socket.socket, folder: str) -> None:
     gc.freeze()  # or each fork would copy the libraries' memory in its search for garbage
     gc.enable()
     signal.signal(signal.SIGCHLD, reap)
-    while LIFELINE not in select.select([LIFELINE, listener], [], [])[0]:
+    while LIFELINE not in select.select([LIFELINE, listener.fileno()], [], [])[0]:
         with listener.accept()[0] as client:
             if os.fork() == 0:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -102,7 +102,7 @@ def _unrecorded_results(folder: Path) -> list[str]:
     """The results of version 0.1, which kept no record. It signed each page, and embedded the page's figures."""
     page = (folder / "report.html").read_bytes() if (folder / "report.html").is_file() else b""
     signed = b"Made by Primum 0.1.0." in page
-    names = []
+    names: list[str] = []
     if any(folder.glob("delivery/*/delivered")):
         names += RESULTS[1:]
     if signed and any(folder.glob("delivery/*/verdict.txt")):

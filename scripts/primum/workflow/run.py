@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
@@ -22,7 +22,7 @@ from primum.workflow.plan import Plan, delivery_folder, digest, make_plan, plan_
 STUDY_VARIABLE = "PRIMUM_STUDY"  # from `primum run`, which spares the study file Snakemake's own YAML reader
 EXAMPLE = "config/doses.yaml"
 
-_locks = {}  # by output, as a workflow reads a module once for each `use rule`
+_locks: dict[Path, BinaryIO] = {}  # by output, as a workflow reads a module once for each `use rule`
 
 
 class Run:
