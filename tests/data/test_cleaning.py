@@ -23,7 +23,7 @@ def test_every_row_is_accounted_for_and_the_frame_is_untouched():
         **{"blank_outcome": 2, "blank_adverse_events": {"bleed": 0}},
     }
     assert cohort.account["ignored_covariates"] == {"constant": "constant", "empty": "blank"}
-    np.testing.assert_array_equal(cohort.outcome, frame["score"].iloc[cohort.rows])
+    np.testing.assert_array_equal(cohort.measurements[0].values, frame["score"].iloc[cohort.rows])
     np.testing.assert_array_equal(cohort.sampling.weight, 1)
     pd.testing.assert_frame_equal(frame, before)
 
@@ -54,8 +54,8 @@ def test_codes_any_of_and_goal():
     frame = TRIAL.assign(state=[1, 2, 3, 4, 9] * 40, other=[1, None, 0, 0] * 50)
     outcome = {"column": "state", "event": ["1", 2.0], "missing": 9, "goal": "minimize"}
     cohort = cohort_of(frame, outcome=outcome, adverse_events=[{"column": ["bleed", "other"], "max_added_risk": 0.1}])
-    np.testing.assert_array_equal(cohort.outcome[:5], [-1, -1, 0, 0, np.nan])
-    np.testing.assert_array_equal(cohort.harms[:, 0], np.maximum(frame["bleed"], frame["other"]))
+    np.testing.assert_array_equal(cohort.measurements[0].values[:5], [1, 1, 0, 0, np.nan])
+    np.testing.assert_array_equal(cohort.measurements[1].values, np.maximum(frame["bleed"], frame["other"]))
 
 
 def test_a_word_for_blank_is_a_level_where_the_study_names_it():
@@ -64,12 +64,12 @@ def test_a_word_for_blank_is_a_level_where_the_study_names_it():
 
 
 def test_an_adverse_event_that_never_happened_is_accepted():
-    assert not cohort_of(TRIAL.assign(bleed=0)).harms.any()
+    assert not cohort_of(TRIAL.assign(bleed=0)).measurements[1].values.any()
     graded = [{"column": "grade", "event": [4, 5], "max_added_risk": 0.1}]
-    assert not cohort_of(TRIAL.assign(grade=[0, 1, 2, 3] * 50), adverse_events=graded).harms.any()
+    assert not cohort_of(TRIAL.assign(grade=[0, 1, 2, 3] * 50), adverse_events=graded).measurements[1].values.any()
 
 
-def test_second_stage_is_encoded_from_those_randomised_again():
+def test_codes_in_patients_who_were_not_randomised_again_are_ignored():
     frame = TRIAL.copy()
     frame.loc[frame["again"] == 0, ["craving", "second"]] = [999.0, 1.0]
     frame.loc[frame.index[frame["again"] == 1][:2], "second"] = np.nan
@@ -77,12 +77,14 @@ def test_second_stage_is_encoded_from_those_randomised_again():
     second = cohort.decisions[1]
     assert cohort.account["rows"]["left_out"] == {"randomised again with no second treatment recorded": 2}
     assert second.encoding.inputs[0].high < 10 and len(second.encoding.features) == 1
-    assert np.isfinite(second.x).all() and not second.treated[~second.randomised].any()
+    assert np.isfinite(second.x).all() and not second.arm[~second.due].any()
 
 
 def test_names_that_differ_in_case_may_be_different_columns():
     frame = TRIAL.rename(columns={"score": "Y", "age": "y"})
-    np.testing.assert_array_equal(cohort_of(frame, covariates=["y"], outcome={"column": "Y"}).outcome, TRIAL["score"])
+    np.testing.assert_array_equal(
+        cohort_of(frame, covariates=["y"], outcome={"column": "Y"}).measurements[0].values, TRIAL["score"]
+    )
 
 
 def harm(**keys):
@@ -109,7 +111,7 @@ REFUSALS = [
     (TRIAL, {"covariates": ["age", "SCORE"]}, "'SCORE' is the outcome, so it cannot be a covariate"),
     (TRIAL, {"subset": {"BLEED": 0}}, "`subset` uses 'BLEED', which is an adverse event"),
     (TRIAL.head(0), {}, "The table has no rows."),
-    (TRIAL.to_numpy(), {}, "must be a pandas DataFrame, not ndarray"),
+    (TRIAL.to_numpy(), {}, "must be a pandas DataFrame, not"),
     (with_cell(TRIAL, "patient", "00001 "), {}, "Identifier 'patient' repeats in 1 row, first in row 4."),
     (TRIAL, {"id": None, "covariates": ["patient"]}, "'patient' is a different whole number in every row"),
     (TRIAL.assign(site="P" + TRIAL["patient"]), {}, "200 different values in 200 rows, like an identifier"),
@@ -120,21 +122,21 @@ REFUSALS = [
     (TRIAL.assign(age=["1,5", "2,5"] * 100), {}, "'age' looks numeric, but has '1,5'"),
     (TRIAL.assign(age=pd.date_range("2020-01-01", periods=200)), {}, "'age' holds dates or times"),
     (TRIAL.assign(age=["01/02/2024", "03JAN2024"] * 100), {}, "'age' holds dates or times"),
-    (with_cell(TRIAL, "age", 999, range(9)), {}, "looks like a code for unknown. Add `missing: {age: [999]}`."),
+    (with_cell(TRIAL, "age", 999, range(9)), {}, "looks like a code for unknown. Add `missing: {age: [999]}`"),
     (TRIAL.assign(age=[20240131, 20231201] * 100), {}, "'age' holds dates or times"),
     (with_cell(TRIAL, "age", np.inf), {}, "'age' has an infinite value: 'inf' in row 4."),
     (with_cell(TRIAL, "score", -np.inf), {}, "'score' has an infinite value"),
     (TRIAL.assign(age=1), {"rule_inputs": "age"}, "A rule has nothing to go on"),
     (with_cell(TRIAL, "arm", "low dose"), {}, "'arm' has 'low dose', which is neither `treated` ('active') nor"),
-    (TRIAL, {"treatment": {"column": "arm"}}, "Say which levels are `treated` and which are `control`."),
-    (TRIAL.assign(arm=["active"] * 9 + ["placebo"] * 191), chance(None), "arm = active has 9 patients, too few for 5"),
-    (TRIAL, chance(0.2), "at odds with the data: it says 20.0% of 200 patients are treated"),
+    (TRIAL, {"treatment": {"column": "arm"}}, "Say which levels are `control`, and which are `treated`"),
+    (TRIAL.assign(arm=["active"] * 9 + ["placebo"] * 191), chance(None), "arm = active has 9 patients, and each arm"),
+    (TRIAL, chance(0.2), "at odds with the data: it says 20.0% of 200 patients get 'active'"),
     (TRIAL.assign(p=np.where(ACTIVE, 0.3, 0.7)), chance("p"), "at odds with the data"),
-    (TRIAL.assign(p=50), chance("p"), "must be above 0 and below 1, but 'p' has '50' in row 1"),
+    (TRIAL.assign(p=50), chance("p"), "must be from 0 to 1, but 'p' has '50' in row 1"),
     (TRIAL.assign(score=2), {}, "Outcome 'score' is constant: every patient has 2."),
     (with_cell(TRIAL, "score", "dead"), {}, "'score' should hold numbers, but has 'dead' in row 4. List the codes"),
-    (with_cell(TRIAL, "score", 9999), {}, "'9999' in row 4, far from all its other values. If it is a code"),
-    (with_cell(TRIAL, "score", -99, range(20)), {}, "add `missing: [-99]` to `outcome`"),
+    (with_cell(TRIAL, "score", 9999), {}, "'9999' in row 4, which looks like a code"),
+    (with_cell(TRIAL, "score", -99, range(20)), {}, "add `missing: [-99]`"),
     (with_cell(TRIAL.assign(score=[0, 1] * 100), "score", 9), {}, "add `missing: [9]`"),
     (with_cell(TRIAL, "bleed", 9), {}, "'bleed' should hold yes/no or 1/0, but has '9', first in row 4."),
     (TRIAL, harm(event=2), "No row of 'bleed' has the `event` code '2'"),
@@ -145,7 +147,7 @@ REFUSALS = [
     (blanked("score", ACTIVE), {}, f"is blank for all {ACTIVE.sum()} patients with arm = active. Weighting cannot"),
     (blanked("bleed", TRIAL["site"] == "Orléans"), {}, "patients with site = Orléans and arm = active"),
     (blanked("score", ACTIVE & (TRIAL["smoker"] == "no")), {}, "patients with smoker = no and arm = active"),
-    (blanked("score", ACTIVE & (ACTIVE.cumsum() > 9)), {"covariates": "age"}, "is observed for 9 patients with arm"),
+    (blanked("score", ACTIVE & (ACTIVE.cumsum() > 9)), {"covariates": "age"}, "with arm = active in only 9 patients"),
     (TRIAL, {"subset": {"site": ["Orleans", "Besançon"]}}, "no row has it. Did you mean 'Orléans'?"),
     (TRIAL.assign(arm=None), {}, "No row is left: 200 with no treatment recorded."),
     (TRIAL, {"cluster": "site"}, "'site' has 3 clusters, too few for 5 folds"),
@@ -174,7 +176,7 @@ def test_faulty_data_are_named(frame, changes, message):
 
 def test_faulty_second_stages_are_named():
     assert "who were not randomised again. Weighting cannot" in refusal(blanked("score", TRIAL["again"] == 0), STAGES)
-    assert "where a second treatment is recorded" in refusal(TRIAL.assign(again=None), STAGES)
+    assert "where 'second' is recorded" in refusal(TRIAL.assign(again=None), STAGES)
 
 
 def test_all_faults_come_at_once():
@@ -184,8 +186,8 @@ def test_all_faults_come_at_once():
 
 def test_extreme_outcomes_can_be_declared():
     frame = with_cell(TRIAL, "score", 9999)
-    assert np.isnan(cohort_of(frame, outcome={"column": "score", "missing": 9999}).outcome[3])
-    assert cohort_of(frame, outcome={"column": "score", "allow_extremes": True}).outcome[3] == 9999
+    assert np.isnan(cohort_of(frame, outcome={"column": "score", "missing": 9999}).measurements[0].values[3])
+    assert cohort_of(frame, outcome={"column": "score", "allow_extremes": True}).measurements[0].values[3] == 9999
 
 
 SKEWED = {
@@ -201,7 +203,9 @@ SKEWED = {
 def test_honestly_skewed_outcomes_pass(draw):
     for seed in range(20):
         values = draw(np.random.default_rng(seed))
-        np.testing.assert_array_equal(cohort_of(TRIAL.assign(score=values), covariates="age").outcome, values)
+        np.testing.assert_array_equal(
+            cohort_of(TRIAL.assign(score=values), covariates="age").measurements[0].values, values
+        )
 
 
 CELLS = (
@@ -217,5 +221,5 @@ def test_any_cells_give_a_sound_cohort_or_a_study_error(base, column, cell, coun
     except StudyError:
         return
     rows = cohort.account["rows"]
-    assert rows["used"] + sum(rows["left_out"].values()) == 200 and not np.isinf(cohort.outcome).any()
-    assert all(np.isfinite(d.x).all() and np.isin(d.treated, (0, 1)).all() for d in cohort.decisions)
+    assert rows["used"] + sum(rows["left_out"].values()) == 200 and not np.isinf(cohort.measurements[0].values).any()
+    assert all(np.isfinite(d.x).all() and np.isin(d.arm, (0, 1)).all() for d in cohort.decisions)

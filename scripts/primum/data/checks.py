@@ -105,7 +105,7 @@ def _rare_level_faults(decision: Decision) -> Iterator[str]:
         if decision.probability is None and item.kind == "text" and many:
             yield (
                 f"Covariate {quote(item.column)} has {counted(rare, 'patient')} in levels too rare to adjust for, so "
-                "it could confound the comparison. Group its levels or, if treatment was randomised, give `probability`."
+                "it could confound. Group its levels or, if treatment was randomised, give `probability`."
             )
 
 
@@ -128,14 +128,13 @@ def among_faults(cohort: Cohort, study: Study) -> Iterator[str]:
         if measurement.among is None:
             continue
         seen = measurement.among & ~np.isnan(measurement.values)
-        count, arm = min((int((seen & rows).sum()), name) for name, rows in arms(cohort.decisions[0]))
+        control, *others = (int((seen & rows).sum()) for _, rows in arms(cohort.decisions[0]))
         # A group that never had one arm may still have its risk capped under the others.
-        enough = [(seen & rows).sum() >= SMALLEST_ARM for _, rows in arms(cohort.decisions[0])]
-        if not (enough[0] and any(enough[1:])):
+        if min(control, max(others)) < SMALLEST_ARM:
             yield (
-                f"`among` of {quote(endpoint.name)} matches {counted(int(measurement.among.sum()), 'patient')}, and it "
-                f"is known for {count:,} of them with {arm}. A cap needs {SMALLEST_ARM} in the control and in another "
-                "arm. Widen the condition."
+                f"`among` of {quote(endpoint.name)} matches {counted(int(seen.sum()), 'patient')} in whom it is known, "
+                f"{control:,} of them controls. A cap needs {SMALLEST_ARM} in the control and in another arm. "
+                "Widen the condition."
             )
 
 

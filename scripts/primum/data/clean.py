@@ -18,11 +18,12 @@ from primum.data.dropouts import dropout_faults
 from primum.data.endpoints import codes_counted_as_no, read_endpoint
 from primum.data.joins import join_endpoints
 from primum.data.labels import file_labels
+from primum.data.other_columns import other_column_faults
 from primum.data.randomisation import probability_faults
 from primum.data.repeats import repeat_faults
 from primum.data.sampling import Sampling
 from primum.data.selection import Selection, select_rows
-from primum.data.times import status_faults, time_faults
+from primum.data.times import time_faults
 from primum.study.errors import StudyError
 from primum.study.learners import learner_class_faults
 from primum.study.roles import clash_faults, columns_of
@@ -81,7 +82,7 @@ def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] 
     faults += checks.regime_faults(cohort, study)
     faults += list(repeat_faults(cohort, study)) or probability_faults(cohort)  # copies also look like imbalance
     faults += time_faults(cohort, study, columns)
-    faults += status_faults(cohort, study, frame)
+    faults += other_column_faults(cohort, study, frame)
     faults += dropout_faults(table, study, cohort, selection)
     faults.refuse()
     rows = _row_counts(cohort, study, selection)

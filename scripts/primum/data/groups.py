@@ -46,7 +46,7 @@ def unobserved_groups(study: Study, decisions: Sequence[Decision], observed: Boo
             for name, rows in empty
         ]
     return [
-        f"is observed in the arm {arm} for {cause}"
+        f"is observed with {arm} in only {cause}"
         for stage in stages
         for arm, rows in stage
         if not too_few(int(rows.sum()), study.folds) and (cause := too_few(int(observed[rows].sum()), study.folds))

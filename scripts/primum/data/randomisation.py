@@ -1,58 +1,79 @@
 """A stated `probability` against the arms that were given. The bounds trust it, so the data must bear it out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.special import ndtri
 
 from primum.data.arrays import Bools, Floats, Ints, some_rows
 from primum.data.cohort import Cohort
-from primum.data.history import given_history
+from primum.data.history import History, given_history
 from primum.data.sampling import Sampling
+from primum.study.settings import Treatment
 from primum.study.wording import counted, quote
 
 FALSE_ALARM = 1e-4  # for all the comparisons of one kind at one stage
 SMALLEST_SHARE_GAP = 0.01
 SMALLEST_IMBALANCE = 0.1  # in standard deviations
 VOID_BY_CHANCE = 1e-3  # more lenient than FALSE_ALARM, so that a void is seen as one before it looks like imbalance
-MOST_ROWS, MOST_CELLS = 50_000, 5_000_000
+MOST_ROWS, MOST_CELLS = 30_000, 2_000_000
 
 
 def probability_faults(cohort: Cohort) -> Iterator[str]:
     for stage, decision in enumerate(cohort.decisions):
         if decision.probability is None:
             continue
-        known = cohort.decisions[: stage + 1]
-        width = 1 + sum(earlier.x.shape[1] for earlier in known)
-        rows = some_rows(decision.due, min(MOST_ROWS, max(MOST_CELLS // width, 2000)))
-        before = [given_history(earlier.treatment, earlier.arm[rows]) for earlier in known[:-1]]
-        x = np.column_stack([*(earlier.x[rows] for earlier in known), *(given.x for given in before)])
-        features = [f for part in (*(earlier.encoding for earlier in known), *before) for f in part.features]
-        given = decision.arm[rows, None] == np.arange(len(decision.arms))
-        stated = decision.probability[rows]
-        chance = stated * _offered(cohort, stage, rows, x, given, stated)
+        rows, history = _sample(cohort, stage)
+        given, stated = decision.arm[rows, None] == np.arange(len(decision.arms)), decision.probability[rows]
+        chance = stated * _offered(cohort, stage, rows, history.x, given, stated)
         chance /= chance.sum(axis=1, keepdims=True)
-        sampling, treatment = cohort.sampling.take(rows), quote(decision.treatment.column)
-        arms = [_Allocation(given[:, arm], chance[:, arm], sampling) for arm in range(len(decision.arms))]
-        named = list(zip(decision.arms, arms, strict=True))
-        if gaps := [(name, gap) for name, arm in named[1:] + named[:1] if (gap := arm.share_gap(len(arms)))]:
-            name, (count, expected, share) = gaps[0]
-            yield (
-                f"The `probability` of treatment {treatment} is at odds with the data: it says {expected:.1%} of "
-                f"{counted(count, 'patient')} get {quote(name)}, but {share:.1%} did. It is the chance of each arm "
-                "but the control; correct it, or remove it to have it estimated."
+        sampling = cohort.sampling.take(rows)
+        arms = {name: _Allocation(given[:, a], chance[:, a], sampling) for a, name in enumerate(decision.arms)}
+        # A wrong share would also look like imbalance.
+        if fault := _share_fault(decision.treatment, arms) or _balance_fault(cohort, stage, arms, history):
+            yield fault
+
+
+def _sample(cohort: Cohort, stage: int) -> tuple[Ints, History]:
+    *earlier, decision = known = cohort.decisions[: stage + 1]
+    width = 1 + sum(each.x.shape[1] for each in known)
+    rows = some_rows(decision.due, min(MOST_ROWS, max(MOST_CELLS // width, 2000)))
+    parts = [History(each.encoding.features, each.x[rows]) for each in known]
+    parts += [given_history(each.treatment, each.arm[rows]) for each in earlier]
+    return rows, reduce(History.then, parts)
+
+
+def _share_fault(treatment: Treatment, arms: Mapping[str, "_Allocation"]) -> str | None:
+    for name in (*treatment.names[1:], treatment.names[0]):
+        if gap := arms[name].share_gap(len(arms)):
+            count, expected, share = gap
+            return (
+                f"The `probability` of treatment {quote(treatment.column)} is at odds with the data: it says "
+                f"{expected:.1%} of {counted(count, 'patient')} get {quote(name)}, but {share:.1%} did. It is the "
+                "chance of each arm but the control; correct it, or remove it to have it estimated."
             )
-        elif features and (imbalance := np.max([arm.imbalance(x, len(arms)) for arm in arms], axis=0)).any():
-            column = features[int(imbalance.argmax())].column
+    return None
+
+
+def _balance_fault(cohort: Cohort, stage: int, arms: Mapping[str, "_Allocation"], history: History) -> str | None:
+    """A treatment may shift a covariate or only spread it, so the distance from the middle is compared too."""
+    if not history.features:
+        return None
+    for x, how in (history.x, ""), (np.abs(history.x - np.median(history.x, axis=0)), " in its spread"):
+        imbalance = np.max([arm.imbalance(x, len(arms)) for arm in arms.values()], axis=0)
+        if imbalance.any():
+            column, treatment = history.features[int(imbalance.argmax())].column, cohort.decisions[stage].treatment
             late = "If it was measured after that treatment, remove it from these `covariates`. "
-            yield (
-                f"Column {quote(column)} differs between the arms of {treatment} by {imbalance.max():.1f} standard "
-                "deviations, which the stated `probability` rules out. "
-                + ("" if any(column == earlier.treatment.column for earlier in known) else late)
+            return (
+                f"Column {quote(column)} differs between the arms of {quote(treatment.column)} by "
+                f"{imbalance.max():.1f} standard deviations{how}, which the stated `probability` rules out. "
+                + ("" if any(column == each.treatment.column for each in cohort.decisions) else late)
                 + "If the choice of arm depended on it, give `probability` as a column, or remove `probability` to "
                 "have it estimated."
             )
+    return None
 
 
 def _offered(cohort: Cohort, stage: int, rows: Ints, x: Floats, given: Bools, stated: Floats) -> Bools:

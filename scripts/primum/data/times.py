@@ -1,4 +1,4 @@
-"""What makes times to an event unfit for a study, and yes/no endpoints that should have been times."""
+"""What makes times to an event unfit for a study."""
 
 from collections.abc import Iterator, Mapping
 from decimal import ROUND_DOWN, Context
@@ -18,8 +18,6 @@ LEAST_UNCENSORED = 0.1
 MATCHED = 0.95  # of the competing events, by a cap: two records of one death seldom agree for every patient
 BEYOND_CHANCE = 4.5  # standard errors
 FEWEST_TELLING = 5
-FEWEST_BLANK = 0.03  # as a share, for a yes/no endpoint to be taken for a status at a horizon
-MOST_COLUMNS = 500
 
 
 def time_faults(cohort: Cohort, study: Study, columns: Mapping[str, Column]) -> Iterator[str]:
@@ -52,7 +50,7 @@ def latest_horizon(time: Floats, censored: Bools, weight: Floats) -> float:
 
 
 def _horizon_faults(cohort: Cohort, endpoint: EndpointSettings, measurement: Measurement) -> Iterator[str]:
-    seen, censored = ~np.isnan(measurement.values), measurement.status == CENSORED
+    seen, censored = ~np.isnan(measurement.values), np.asarray(measurement.status == CENSORED)
     latest, arm = min(
         (latest_horizon(measurement.values[rows], censored[rows], cohort.sampling.weight[rows]), name)
         for name, rows in ((name, given & seen) for name, given in arms(cohort.decisions[0]))
@@ -70,13 +68,14 @@ def _half_blank_faults(endpoint: EndpointSettings, measurement: Measurement, clo
     assert measurement.parts is not None
     event, time, name = measurement.parts[0], clock.numbers, quote(endpoint.columns[0])
     has_status, has_time = ~np.isnan(event), ~np.isnan(time)
-    if (lost := has_status & ~has_time).any():
-        if differ(lost[has_status], event[has_status], BEYOND_CHANCE) or not (has_time & (event == 0)).any():
-            yield (
-                f"Column {quote(clock.name)} has {clock.example(lost)} where {name} is known, and not at random: "
-                f"{event[lost].mean():.0%} of those had the event, against {event[has_status & has_time].mean():.0%} "
-                "of the rest. Give every patient a time: of the event, or else when they were last seen."
-            )
+    lost, timed = has_status & ~has_time, has_status & has_time
+    only_events_timed = (event[timed] == 1).all() and (event[lost] == 0).any()
+    if only_events_timed or differ(lost[has_status], event[has_status], BEYOND_CHANCE):
+        yield (
+            f"Column {quote(clock.name)} has {clock.example(lost)} where {name} is known, and not at random: "
+            f"{event[lost].mean():.0%} of those had the event, against {event[timed].mean():.0%} of the rest. "
+            "Give every patient a time: of the event, or else when they were last seen."
+        )
     if (lost := has_time & ~has_status).sum() >= FEWEST_TELLING:
         ranks = pd.Series(time[has_time]).rank().to_numpy()
         no_one_censored = not (has_time & has_status & (measurement.status == CENSORED)).any()
@@ -99,10 +98,10 @@ def _competing_faults(cohort: Cohort, study: Study) -> Iterator[str]:
         settings = study.outcome
         instead = " Or count it in the outcome's `event`." if settings.event_is == "bad" else ""
         yield (
-            f"Outcome {quote(settings.name)} has the `competing` event {listing(settings.competing)}, but no cap covers "
-            f"{(competing & ~capped).sum():,} of its {counted(int(competing.sum()), 'case')}, and a treatment that "
-            "causes it prevents every other event. Add it to `adverse_events`, with the same `time` and `horizon` and "
-            f"a `max_added_risk`.{instead}"
+            f"Outcome {quote(settings.name)} has the `competing` event {listing(settings.competing)}, but no cap "
+            f"covers {(competing & ~capped).sum():,} of its {counted(int(competing.sum()), 'case')}, and a "
+            "treatment that causes it prevents every other event. Add it to `adverse_events`, with the same `time` "
+            f"and `horizon` and a `max_added_risk`.{instead}"
         )
 
 
@@ -117,40 +116,3 @@ def _late_decision_faults(cohort: Cohort, study: Study) -> Iterator[str]:
                 f"in row {cohort.rows[late][0] + 1}. Put both on one clock, from the first decision, or leave that "
                 "treatment blank."
             )
-
-
-def may_hide_censoring(measurement: Measurement) -> bool:
-    blank = np.isnan(measurement.values)
-    return measurement.kind == "yes_no" and blank.sum() >= max(2 * FEWEST_TELLING, FEWEST_BLANK * len(blank))
-
-
-def status_faults(cohort: Cohort, study: Study, frame: pd.DataFrame) -> Iterator[str]:
-    """Status at a horizon, blank for the censored, keeps every early event but drops others who left as early.
-
-    It shows as a column of follow-up in which the blanks all lie below one answer, and among the other.
-    """
-    for endpoint, measurement in zip(study.endpoints, cohort.measurements, strict=True):
-        if not may_hide_censoring(measurement):
-            continue
-        for position, name in enumerate(frame.columns[:MOST_COLUMNS]):
-            series = frame.iloc[cohort.rows, position]
-            if series.dtype.kind not in "iuf" and not isinstance(series.dtype, pd.StringDtype):
-                continue
-            if _cut_off(measurement.values, Column(str(name), series, cohort.rows).numbers):
-                yield (
-                    f"{quote(endpoint.name)} looks like a status at a fixed time, left blank for patients whose "
-                    f"follow-up ({quote(name)}) ended sooner. Early events are then kept and early leavers dropped, "
-                    "which biases every risk. Give the status at the end of follow-up, with `time` and `horizon`."
-                )
-                break
-
-
-def _cut_off(status: Floats, time: Floats) -> bool:
-    left = time[np.isnan(status) & ~np.isnan(time)]
-    if len(np.unique(left)) < FEWEST_TELLING or len(left) < np.isnan(status).sum() / 2:
-        return False
-    early = [int((time[status == answer] < left.max()).sum()) for answer in (0, 1)]
-    late = [int((time[status == answer] >= left.max()).sum()) for answer in (0, 1)]
-    if min(early) > 0 or max(early) < FEWEST_TELLING:
-        return False
-    return late[early.index(0)] >= 4 * FEWEST_TELLING and len(left) >= 2 * FEWEST_TELLING

@@ -8,6 +8,7 @@ from scipy.special import bdtr
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import COMPETING, EVENT, Cohort, Measurement
 from primum.data.history import given_history
+from primum.data.other_columns import lost_advice
 from primum.estimate.learners import Covariates, predict_mean
 from primum.study.settings import EndpointSettings, Study
 from primum.study.wording import quote
@@ -31,7 +32,11 @@ def faults(cohort: Cohort, study: Study) -> list[str]:
         fates = (fate for other, theirs in endpoints if other is not endpoint for fate in _fates(other, theirs))
         for name, had, others in fates:
             if _lost_with(cohort, study, seen, had, others):
-                found.append(_lost_message(study, endpoint, name, seen, had, others))
+                found.append(
+                    f"{quote(endpoint.name)} is blank for {(had & ~seen).sum():,} of the {had.sum():,} patients with "
+                    f"{name}, and for {(others & ~seen).sum():,} of the other {others.sum():,}. "
+                    + lost_advice(study, endpoint)
+                )
                 break
     return found
 
@@ -79,23 +84,7 @@ def _lost_with(cohort: Cohort, study: Study, seen: Bools, had: Bools, others: Bo
         return bool(bdtr(int(seen[had].sum()), int(had.sum()), kept) < SHOWN)
 
     plain = (seen[others].sum() + 0.5) / (others.sum() + 1)
-    return telling(plain) and (seen[others].all() or telling(_chance_seen(cohort, study, seen, others, had)))
-
-
-def _lost_message(study: Study, endpoint: EndpointSettings, fate: str, seen: Bools, had: Bools, others: Bools) -> str:
-    advice = (
-        "Record it up to that point: no, or 0, if it had not happened by then. Or give it a `time` and `competing`."
-    )
-    if endpoint is study.outcome:
-        advice = (
-            "Count that in the outcome: give those patients its worst value, or use a yes/no outcome such as alive "
-            "and well, or a `time` to the first of the two."
-        )
-    return (
-        f"{quote(endpoint.name)} is blank for {(had & ~seen).sum():,} of the {had.sum():,} patients with {fate}, and "
-        f"for {(others & ~seen).sum():,} of the other {others.sum():,}. The rest cannot stand in for them: a treatment "
-        f"that kills the frail would look good. {advice}"
-    )
+    return telling(plain) and (bool(seen[others].all()) or telling(_chance_seen(cohort, study, seen, others, had)))
 
 
 def _chance_seen(cohort: Cohort, study: Study, seen: Bools, train: Bools, wanted: Bools) -> float:

@@ -37,7 +37,8 @@ def build_study(settings: Keys) -> Study:
     if fold(outcome.name) in (fold(harm.name) for harm in harms):  # results are listed by name
         outcome = replace(outcome, name=f"{outcome.name} (outcome)")
     subset = settings.get("subset", {})
-    values = fields_in(settings, Study) | {
+    values = fields_in(settings, Study)
+    values |= {
         "stages": stages,
         "outcome": outcome,
         "goal": _goal_of_time(outcome) if outcome.time else settings["outcome"].get("goal", Study.goal),
@@ -81,7 +82,7 @@ def _tuples(lists: Keys) -> dict[str, tuple[str, ...]]:
 
 
 def _stage(settings: Keys, spelt: Callable[[str], str]) -> StageSettings:
-    values = {"covariates": ()} | fields_in(settings, StageSettings)
+    values = fields_in({"covariates": (), **settings}, StageSettings)
     values["treatment"] = _treatment(settings["treatment"])
     for key in {"rule_inputs", "effect_modifiers"} & set(values):
         values[key] = tuple(dict.fromkeys(spelt(name) for name in values[key]))
@@ -95,13 +96,14 @@ def _treatment(settings: Keys) -> Treatment:
         probability = tuple(by_arm[fold(arm.name)] for arm in arms[1:])
     elif probability is not None:
         probability = (probability,) * (len(arms) - 1)
-    values = {"arms": arms, "probability": probability, "listed": "arms" in settings}
+    values: dict[str, Any] = {"arms": arms, "probability": probability, "listed": "arms" in settings}
     return Treatment(**fields_in(settings, Treatment) | values)
 
 
 def _endpoint(settings: Keys) -> EndpointSettings:
     columns = tuple(settings.get("column", ()))
-    values = fields_in(settings, EndpointSettings) | {
+    values = fields_in(settings, EndpointSettings)
+    values |= {
         "name": settings.get("name") or " or ".join(columns) or settings["data"],
         "columns": columns,
         "blank_means_no": "blank_means" in settings,
