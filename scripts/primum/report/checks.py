@@ -4,25 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from primum.data.arrays import Floats
-from primum.data.cohort import Cohort
-from primum.report.diagnostics import Balance, Calibration
-from primum.report.words import count, joined, percent
+from primum.data.cohort import EVENT, Cohort
+from primum.estimate.stage import Stage
+from primum.report.diagnostics import Calibration, Difference
+from primum.report.question import Question
+from primum.report.words import Scale, count, joined, percent
 from primum.study.settings import Study
 
 NOTABLE_LOSS = 0.1  # of the rows
 NOTABLE_GAP = 0.05  # of the patients, without overlap or nearly so
 FEW_EVENTS = 20
-STEADY = 0.5  # agreement beyond chance, as Cohen's κ
 
 
 @dataclass(frozen=True)
 class Check:
     title: str
-    fine: bool
     finding: str
+    warning: str = ""  # for the first screen; empty if all looks fine
 
 
 def check_rows(summary: Mapping[str, Any]) -> Check:
@@ -38,83 +36,70 @@ def check_rows(summary: Mapping[str, Any]) -> Check:
             f" An endpoint is blank in {percent(blank)} of them. Weighting makes up for that only if being blank "
             "depends on nothing but the treatment and the covariates."
         )
-    return Check("Flow of rows", max(lost, blank) <= NOTABLE_LOSS, text)
+    return Check("Flow of rows", text, "much is missing from the data" * (max(lost, blank) > NOTABLE_LOSS))
 
 
-def check_events(cohort: Cohort, study: Study) -> list[Check]:
-    counts = dict(zip((event.name for event in study.adverse_events), np.nansum(cohort.harms, axis=0), strict=True))
+def check_events(cohort: Cohort, study: Study, harms: Sequence[Scale]) -> list[Check]:
+    counts = {}
+    for harm, settings, seen in zip(harms, study.adverse_events, cohort.measurements[1:], strict=True):
+        had = seen.values == 1 if seen.status is None else (seen.status == EVENT) & (seen.values <= settings.horizon)
+        if seen.kind != "number":
+            counts[harm.name] = int((had if seen.among is None else had & seen.among).sum())
     if few := [name for name, events in counts.items() if events < FEW_EVENTS]:
-        text = (
-            f"Fewer than {FEW_EVENTS} patients had {joined(few)}. The bounds allow for that, but the rule can hardly "
-            "tell who is at risk."
-        )
-        return [Check("Adverse events", False, text)]
-    seen = joined(f"{count(events)} patients with {name}" for name, events in counts.items())
-    return [Check("Adverse events", True, f"The study saw {seen}.")] if counts else []
+        text = f"Fewer than {FEW_EVENTS} patients had {joined(few)}. The bounds allow for that, "
+        return [Check("Adverse events", text + "but the rule can hardly tell who is at risk.", "few adverse events")]
+    events = joined(f"{count(events)} patients with {name}" for name, events in counts.items())
+    return [Check("Adverse events", f"The study saw {events}.")] if counts else []
 
 
-def check_overlap(unsupported: float, propensity: Floats) -> Check:
-    lopsided = float(np.mean(np.abs(propensity - 0.5) > 0.45))
-    text = "Every kind of patient could get either treatment."
+def check_overlap(stages: Sequence[Stage], unsupported: float, question: Question) -> Check:
+    """An arm's chance is small where it is under a tenth of an even share."""
+    found, closed, lopsided = [], 0.0, 0.0
     if unsupported:
-        text = (
+        found.append(
             f"Some patients ({percent(unsupported)}) are too unusual to advise on, or of a kind who only ever had "
             "one treatment. They get no recommendation: keep current care."
         )
+    for stage in stages:
+        small = stage.open & (stage.chance < 0.1 / stage.arms)
+        lopsided = max(lopsided, float((small.any(axis=0) & stage.due).mean()))
+    choosing = stages[0].open.sum(axis=0) > 1  # at later decisions, the design itself may close an arm
+    for arm, is_open in zip(question.arms[0], stages[0].open, strict=True):
+        if share := float((choosing & ~is_open).mean()):
+            found.append(f"For {percent(share)}, too few like them had {arm}, so the rule never gives them that.")
+            closed = max(closed, share)
     if lopsided > NOTABLE_GAP:
-        text += f" For {percent(lopsided)} one treatment had a chance below 5%, so a few patients carry much weight."
-    return Check("Overlap", max(unsupported, lopsided) <= NOTABLE_GAP, text)
+        found.append(f"For {percent(lopsided)} one treatment had a very small chance, so a few carry much weight.")
+    warning = "thin overlap between the arms" * (max(closed, lopsided) > NOTABLE_GAP)
+    if unsupported > NOTABLE_GAP:
+        warning = f"no recommendation for {percent(unsupported)} of patients"
+    return Check("Overlap", " ".join(found) or "Every kind of patient could get each treatment on offer.", warning)
 
 
-def check_balance(balance: Balance, title: str = "Balance") -> Check:
-    apart = [label for label, gap in zip(balance.labels, balance.after, strict=True) if gap > balance.limit]
-    largest = f"The largest standardised difference is {balance.after[0]:.2f}; up to {balance.limit:.2f} is expected."
-    if apart:
-        return Check(title, False, f"After weighting, the arms still differ in {joined(apart, 4)}. {largest}")
-    return Check(title, True, f"The arms are alike in every recorded covariate, once weighted. {largest}")
+def check_balance(balance: Mapping[str, Difference], title: str) -> Check:
+    """`balance` is by the covariates' names, from the worst."""
+    worst = next(iter(balance.values()))
+    figures = f"standardised difference is {worst.after:.2f}, where up to {worst.limit:.2f} is expected."
+    if apart := [name for name, difference in balance.items() if difference.after > difference.limit]:
+        text = f"After weighting, the arms still differ in {joined(apart, 4)}. The worst {figures}"
+        return Check(title, text, "the arms are not alike")
+    return Check(title, f"The arms are alike in every recorded covariate, once weighted. The worst {figures}")
 
 
 def check_models(calibrations: Mapping[str, Calibration], weights_known: bool) -> Check:
     title = "Calibration of the models"
     if off := [name for name, calibration in calibrations.items() if calibration.off]:
         cost = "costs precision but does not bias the bounds" if weights_known else "can bias the estimates"
-        return Check(title, False, f"Predictions of {joined(off)} miss what was seen in some patients. That {cost}.")
-    return Check(title, True, f"Predictions of {joined(calibrations)} match what was seen in held-out patients.")
-
-
-def check_effects(calibrations: Mapping[str, Calibration], selective: bool) -> Check:
-    """`selective` says whether the rule treats some patients and not others."""
-    title = "Calibration of the predicted effects"
-    ordered = [name for name, calibration in calibrations.items() if calibration.ordered]
-    unconfirmed = [name for name in calibrations if name not in ordered]
-    off = [name for name, calibration in calibrations.items() if calibration.off]
-    if ordered:
-        text = f"Patients predicted to have a larger effect on {joined(ordered)} did have one."
-        text += f" For {joined(unconfirmed)} the data do not confirm the order." if unconfirmed else ""
-    else:
-        text = "The data do not confirm that the effects differ between patients as predicted."
-        text += " The rule may do no better than treating as many patients at random." if selective else ""
-    if off:
-        text += f" The predicted sizes for {joined(off)} are off in some groups; the bounds do not rest on them."
-    return Check(title, not off and (bool(ordered) or not selective), text)
+        return Check(title, f"Predictions of {joined(off)} miss in some patients. That {cost}.", "a model fits poorly")
+    return Check(title, f"Predictions of {joined(calibrations)} match what was seen in held-out patients.")
 
 
 def check_convergence(grid: Sequence[Mapping[str, Any]]) -> Check:
     short, bent = (sum(not cell[key] for cell in grid) for key in ("converged", "convex"))
     if not short and not bent:
-        return Check("Convergence", True, f"The search reached its minimum in all {len(grid):,} cells of the grid.")
+        return Check("Convergence", f"The search reached its minimum in all {len(grid):,} cells of the grid.")
     text = (
         f"Of {len(grid):,} cells, {short:,} stopped short of their minimum and {bent:,} are not convex, so that a "
         "minimum may be only local. That can cost gain; the bounds still hold."
     )
-    return Check("Convergence", False, text)
-
-
-def check_agreement(agreement: float, share: float) -> Check:
-    by_chance = share**2 + (1 - share) ** 2
-    fine = agreement >= 0.95 or agreement - by_chance >= STEADY * (1 - by_chance)
-    text = f"Rules learned on different folds agree on {percent(agreement)} of patients"
-    text += f", where chance would give {percent(by_chance)}." if by_chance < 0.95 else "."
-    if not fine:
-        text += " Another study would probably choose quite different patients."
-    return Check("Agreement between folds", fine, text)
+    return Check("Convergence", text, "the search stopped short")

@@ -1,17 +1,21 @@
 """The short report on a saved policy, checked on new data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from primum.report.canvas import panel
-from primum.report.check_plots import draw_shifts
+import msgspec
+
+from primum.report import plots
+from primum.report.comparison import Comparison, Option, arm_options
 from primum.report.diagnostics import BALANCED
 from primum.report.groups import guarded_share
-from primum.report.headline import Headline, Terms
-from primum.report.page import Page
+from primum.report.headline import Headline
+from primum.report.names import Names
+from primum.report.page import Panel, write_page
+from primum.report.question import Question
 from primum.report.words import number
-from primum.summary import over_caps
+from primum.study.settings import Arm, Label, Treatment
 
 MOST_SHIFTS = 15
 VERDICTS = {
@@ -22,41 +26,42 @@ VERDICTS = {
 }
 
 
-@dataclass(frozen=True)
-class Shift:
-    """One of the rule's inputs, where it was learned and here."""
+def write_evaluation(summary: Mapping[str, Any], folder: Path) -> None:
+    """Write `report.html` and `figures/` into the folder."""
+    names = Names(msgspec.convert(summary["labels"], dict[str, Label]))
+    treatments = [
+        Treatment(column=given["column"], arms=tuple(Arm(name=name) for name in (given["control"], *given["arms"])))
+        for given in summary["treatments"]
+    ]
+    question, entry = Question.of(summary, treatments, names), summary["policies"]["recommended"]
+    rule = Option("The saved rule", entry, chosen=summary["verdict"] == "confirmed")
+    tone, title = VERDICTS[summary["verdict"]]
+    over = any(harm.of(entry)["estimate"] > summary["caps"][harm.key] for harm in question.harms)
+    if summary["verdict"] == "limits_not_shown" and rule.thin:
+        title, over = "Too few patients to say", False
+    elif over:
+        title = "The rule appears to do too much harm here"
 
-    label: str
-    learned: str
-    new: str
-    difference: float  # standardised
-
-
-def page_of(summary: Mapping[str, Any]) -> Page:
     rows = sorted(summary["populations"], key=lambda row: -abs(row["standardised_difference"]))
-    sizes = summary["learned_on"]["patients"], summary["rows"]["used"]
-    shifts = [shift_of(row, sizes) for row in rows]
-    differences = {shift.label: shift.difference for shift in shifts[:MOST_SHIFTS]}
-    headline = Headline(*VERDICTS[summary["verdict"]], summary["message"])
-    if over := over_caps(summary["policies"]["recommended"], summary["caps"].values(), "estimate"):
-        headline = Headline("doubt", "The rule appears to do too much harm here", summary["message"])
-    apart = (row["input"] for row in rows if abs(row["standardised_difference"]) > BALANCED)
+    shifts, differences = {}, {}
+    for row in rows[:MOST_SHIFTS]:
+        means, name = (row["learned_mean"], row["new_mean"]), names.with_unit(row["input"])
+        if row["level"] is None:
+            shifts[name] = list(map(number, means))
+        else:
+            name += f": {names.level(row['input'], row['level'])}"
+            shifts[name] = list(map(guarded_share, means, (summary["learned_on"]["patients"], summary["rows"]["used"])))
+        differences[name] = {"": (row["standardised_difference"], 0, row["standardised_difference"])}
     facts = {
         "summary": summary,
-        "terms": Terms.of(summary),
-        "headline": headline,
+        "title": summary["title"],
+        "question": question,
+        "names": names,
+        "headline": Headline(tone, title, summary["message"]),
+        "comparison": Comparison(rule, arm_options(summary, question)),
         "over": over,
-        "randomised": summary["randomised"],
-        "shifts": shifts[:MOST_SHIFTS],
-        "apart": list(dict.fromkeys(apart)),
+        "shifts": shifts,
+        "apart": [*{names.column(r["input"]): 0 for r in rows if abs(r["standardised_difference"]) > BALANCED}],
     }
-    plot = [panel("populations", "How the two populations differ", draw_shifts, differences)] if shifts else []
-    return Page("evaluation.html", facts, {"populations": plot})
-
-
-def shift_of(row: Mapping[str, Any], sizes: tuple[int, int]) -> Shift:
-    means, difference = (row["learned_mean"], row["new_mean"]), row["standardised_difference"]
-    if row["level"] is None:
-        return Shift(row["input"], number(means[0]), number(means[1]), difference)
-    learned, new = map(guarded_share, means, sizes)
-    return Shift(f"{row['input']}: {row['level']}", learned, new, difference)
+    plot = Panel("populations", "How the populations differ", plots.forest(differences, "Standardised difference"))
+    write_page("evaluation.html", facts, {"populations": [plot] * bool(shifts)}, folder)

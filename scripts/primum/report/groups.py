@@ -5,25 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from primum.data.arrays import Bools, Floats, Ints
-from primum.data.encoding import Encoding, Input
+from primum.data.arrays import Bools, Floats, Ints, some_rows
+from primum.data.cohort import Cohort
+from primum.data.encoding import Input
+from primum.data.history import History, given_features
+from primum.report.names import Names
 from primum.report.words import exact, percent
 
 SMALLEST_GROUP = 10
 HIDDEN = "too few"
 MOST_ROWS = 20_000
 MOST_CELLS = 4_000_000
-
-
-def sample_of(eligible: Bools, most: int = MOST_ROWS, *, width: int = 1) -> Ints:
-    """Enough of the eligible rows to describe them, in bounded time and memory."""
-    rows, most = np.flatnonzero(eligible), min(most, MOST_CELLS // max(width, 1))
-    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+MOST_PROFILED, MOST_LEVELS = 40, 6
 
 
 def guarded_share(share: float, patients: int) -> str:
     """A percentage of so many patients, or only a ceiling or a floor if the exact one would single out a few."""
-    least = math.ceil(100 * SMALLEST_GROUP / patients)
+    least = math.ceil(100 * SMALLEST_GROUP / max(patients, 1))
     if min(share, 1 - share) * patients >= SMALLEST_GROUP - 1e-6 or share in (0, 1):
         return percent(share)
     return HIDDEN if least > 50 else f"under {least}%" if share < 0.5 else f"over {100 - least}%"
@@ -54,46 +52,77 @@ def cuts_of(values: Floats, count: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Bands:
-    labels: tuple[str, ...]
-    codes: Ints  # each patient's band
-
-
-@dataclass(frozen=True)
 class Patients:
-    """A sample of encoded patients."""
+    """A sample of those who faced one decision."""
 
-    encoding: Encoding
-    x: Floats
+    inputs: dict[str, Input]  # all that was known by then, earlier treatments included
+    history: History
     weight: Floats
+    rows: Ints  # in the cohort
 
-    def block(self, item: Input) -> Floats:
-        return self.x[:, self.encoding.positions([item.column])]
+    @staticmethod
+    def at(cohort: Cohort, stage: int, eligible: Bools) -> "Patients":
+        inputs = [item for decision in cohort.decisions[: stage + 1] for item in decision.encoding.inputs]
+        for earlier in (decision.treatment for decision in cohort.decisions[:stage]):
+            features = given_features(earlier)
+            inputs.append(Input(column=earlier.column, kind="text", features=features, levels=earlier.names))
+        history = cohort.histories[stage]
+        rows = some_rows(eligible, min(MOST_ROWS, MOST_CELLS // max(len(history.features), 1)))
+        return Patients({item.column: item for item in inputs}, history.take(rows), cohort.sampling.weight[rows], rows)
 
     def blank(self, item: Input) -> Bools:
-        return np.asarray(self.block(item)[:, [feature.kind == "blank" for feature in item.features]].any(axis=1))
+        return np.asarray(self.history.matrix([f for f in item.features if f.kind == "blank"]).any(axis=1))
 
-    def bands(self, item: Input, count: int) -> Bands:
+    def numbers(self, item: Input) -> Floats:
+        """NaN where blank, and throughout if the input is no number that varies."""
+        if not is_numeric(item):
+            return np.full(len(self.rows), np.nan)
+        return np.where(self.blank(item), np.nan, self.history[item.features[0]])
+
+    def quantiles(self, item: Input, levels: tuple[float, ...]) -> tuple[float, ...]:
+        """Nothing, where the values are too few."""
+        values = self.numbers(item)
+        values = values[~np.isnan(values)]
+        return tuple(rounded_quantiles(values, np.array(levels)).tolist()) if len(values) >= 4 * SMALLEST_GROUP else ()
+
+    def bands(self, item: Input, count: int, names: Names) -> dict[str, Bools]:
+        """At most `count` ranges or levels, and then the blanks. Small groups are left out."""
         blank = self.blank(item)
         if is_numeric(item):
-            values = self.block(item)[:, 0]
+            values = self.numbers(item)
             cuts = cuts_of(values[~blank], count)
-            labels, codes = range_labels(cuts, values[~blank]), np.searchsorted(cuts, values)
+            codes = np.where(blank, -1, np.searchsorted(cuts, values))
+            bands = {label: codes == code for code, label in enumerate(range_labels(cuts, values[~blank]))}
         else:
-            labels, codes = self._levels(item, count, blank)
-        present, codes = np.unique(np.where(blank, len(labels), codes), return_inverse=True)
-        return Bands(tuple([*labels, "blank"][index] for index in present), codes)
+            members = {f.level: self.history[f] == 1 for f in item.features if f.level is not None}
+            unnamed = [level for level in item.levels or ("no", "yes") if level not in members]
+            if len(unnamed) == 1:
+                members = {unnamed[0]: ~np.any([blank, *members.values()], axis=0), **members}
+            bands = {}
+            for level, rows in list(members.items())[:count]:
+                label = names.level(item.column, level)  # which two levels may share
+                bands[label] = bands.get(label, False) | rows
+        return {label: rows for label, rows in (bands | {"blank": blank}).items() if rows.sum() >= SMALLEST_GROUP}
 
-    def _levels(self, item: Input, count: int, blank: Bools) -> tuple[list[str], Ints]:
-        members = {f.level: has == 1 for f, has in zip(item.features, self.block(item).T, strict=True) if f.level}
-        unnamed = [level for level in item.levels or ("no", "yes") if level not in members]
-        if len(unnamed) == 1:
-            members = {unnamed[0]: ~np.any([blank, *members.values()], axis=0), **members}
-        common = [level for level, member in members.items() if member.sum() >= SMALLEST_GROUP][:count]
-        codes = np.full(len(blank), len(common))
-        for code, level in enumerate(common):
-            codes[members[level]] = code
-        return [*common, "other"], codes
+    def share(self, rows: Bools) -> float:
+        return float(self.weight[rows].sum() / self.weight.sum())
+
+
+def profile_of(patients: Patients, names: Names) -> dict[str, str]:
+    """A line for each of the first inputs: a number's median and middle half, or the commonest levels' shares."""
+    lines = {}
+    for item in [item for item in patients.inputs.values() if item.features][:MOST_PROFILED]:
+        bands = patients.bands(item, MOST_LEVELS, names)
+        hidden = len(patients.rows) - sum(rows.sum() for rows in bands.values())
+        if is_numeric(item):
+            bands = {label: rows for label, rows in bands.items() if label == "blank"}
+        elif 0 < hidden < SMALLEST_GROUP and len(bands) > 1:  # subtraction would give the rare level away
+            del bands[min(bands, key=lambda label: bands[label].sum())]
+        parts = [f"{label} {guarded_share(patients.share(rows), len(rows))}" for label, rows in bands.items()]
+        if quartiles := patients.quantiles(item, (0.5, 0.25, 0.75)):
+            parts.insert(0, "{} ({} to {})".format(*map(exact, quartiles)))
+        lines[names.with_unit(item.column)] = "; ".join(parts) or HIDDEN
+    return lines
 
 
 def is_numeric(item: Input) -> bool:

@@ -1,52 +1,17 @@
-"""What both designs say first: the terms of the question, the verdict, and the frontier behind it."""
+"""The verdict in a clinician's words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from primum.data.cohort import Cohort
-from primum.report.canvas import Panel, panel
-from primum.report.outlook import outlook_of
-from primum.report.rule_plots import draw_frontier
-from primum.report.words import Scale, exact, joined, percent
-from primum.smart.evidence import Interval
-from primum.study.settings import Study
-from primum.summary import Candidate
+from primum.report.comparison import Comparison, Option
+from primum.report.question import Question
+from primum.report.words import capital, percent, roughly
 
-
-@dataclass(frozen=True)
-class Terms:
-    """What was asked."""
-
-    gain: Scale
-    caps: dict[str, float]
-    budget: float
-    confidence: float
-
-    @staticmethod
-    def of(summary: Mapping[str, Any]) -> "Terms":
-        outcome = summary["outcome"]
-        gain = Scale(outcome["name"], outcome["yes_no"], 1 if outcome["goal"] == "maximize" else -1)
-        return Terms(gain, summary["caps"], summary["max_treated_share"], summary["confidence"])
-
-    @property
-    def harms(self) -> list[Scale]:
-        return [Scale(name, is_harm=True) for name in self.caps]
-
-    @property
-    def level(self) -> str:
-        return f"{exact(100 * self.confidence)}%"
-
-    @property
-    def limits(self) -> str:
-        """Empty if there are none."""
-        caps = [f"the cap{'s' * (len(self.caps) > 1)} on {joined(self.caps, 4)}"] if self.caps else []
-        return joined(caps + ["the budget"] * (self.budget < 1))
-
-    def within(self, entry: Mapping[str, Any]) -> bool:
-        """Whether a policy's upper bounds, one-sided or two-sided, keep every limit."""
-        tops = {name: r.high if isinstance(r, Interval) else r["upper"] for name, r in entry["added_risk"].items()}
-        return entry["treated_share"] <= self.budget and all(tops[name] <= cap for name, cap in self.caps.items())
+NEARLY_ALL = 0.95
+AT_RANDOM = "Choosing as many patients at random might do as well."
+UNPROVEN = "The rule has no proven benefit."
+UNPREFERRED = "The data do not show that these patients gain more than others would."
 
 
 @dataclass(frozen=True)
@@ -54,64 +19,66 @@ class Headline:
     tone: str  # "go", "doubt" or "hold"
     title: str
     reason: str
+    caution: str = ""  # goes with every recommendation for a patient
 
 
-def headline_of(summary: Mapping[str, Any], terms: Terms, delivered: bool, is_tree: bool) -> Headline:
-    one = summary["design"] == "one_decision"
-    rule, never = ("rule", "treating no one") if one else ("pair of rules", "never treating")
-    within = f" stays within {terms.limits}" if terms.limits else ""
-    if summary["verdict"] == "certified":
-        claims = f"does better than {never}{' and' * bool(within)}{within}"
-        title = advice(summary["policies"]["recommended"]["treated_share"]) if one else "Treat by the two rules below"
-        return Headline("go", title, f"The {rule} {claims}, {'each ' * bool(within)}with {terms.level} confidence.")
-    if summary["verdict"] == "nothing_certifiable":
-        reason = f"The data cannot show that any {'tree' if is_tree else 'rule'} that treats someone{within}."
+def headline_of(summary: Mapping[str, Any], question: Question, comparison: Comparison) -> Headline:
+    rule = comparison.rule
+    if rule is None or summary["verdict"] != "certified":
+        return uncertified(summary, question, rule)
+    reason = f"does better than {question.against}, with {question.level} confidence."
+    if question.limits:
+        reason = (
+            f"does better than {question.against} and keeps {question.limits}, each with {question.level} confidence."
+        )
+    if summary["fixed_arm"] is not None:
+        everyone = "everyone" if rule.entry["treated_share"] > 0.99 else "all who can have it"
+        title = f"Give {everyone} {question.fixed[list(summary['arms']).index(summary['fixed_arm'])]}"
+        return Headline("go", title, f"That {reason} Choosing patient by patient is not shown to do better.")
+    if summary["personalisation"]["shown"]:
+        return Headline("go", advice(question, rule), f"The rule {reason} It also beats choosing patients at random.")
+    return Headline("go", unpreferred(question, comparison, rule), f"The rule {reason} {AT_RANDOM}", UNPREFERRED)
+
+
+def advice(question: Question, rule: Option) -> str:
+    if len(question.arms) > 1:
+        return "Follow the rule at each decision"
+    given = question.given(rule.entry)
+    if len(given) != 1:
+        return "Let the rule choose each patient's treatment"
+    ((arm, share),) = given.items()
+    return f"Give {arm} to the {percent(share) if share >= 0.01 else 'few'} whom the rule selects"
+
+
+def unpreferred(question: Question, comparison: Comparison, rule: Option) -> str:
+    """For a rule that helps, though it is not shown to choose its patients well."""
+    ending = "and the data do not show whom to prefer"
+    if len(question.arms) > 1:
+        return "The rules help, but the data do not show whom to prefer"
+    given = question.given(rule.entry)
+    arm = max(given, key=given.__getitem__)
+    if given[arm] >= NEARLY_ALL:
+        return f"Give nearly everyone {arm}"
+    if sum(given.values()) - given[arm] > 1 - NEARLY_ALL:
+        return "A mix of treatments helps, but the data do not show who should get which"
+    if doubt := question.breach(comparison.arms[question.fixed.index(arm)].entry):
+        return f"Giving everyone {arm} {doubt}. {roughly(given[arm])} can have it, {ending}"
+    return f"{capital(arm)} helps. The rule gives it to {percent(given[arm])}, {ending}"
+
+
+def uncertified(summary: Mapping[str, Any], question: Question, rule: Option | None) -> Headline:
+    hold = "No evidence to change current care"
+    if summary["too_thin"]:
+        reason = "Too few patients had the treatments that the best rule would give, so no bound can be put on it."
+        return Headline("hold", "Too few patients to say", f"{reason} Keep current care.")
+    if rule is not None:
+        keeps = f"keeps {question.limits}, but " if question.limits else ""
+        reason = f"The best choice found {keeps}may be no better than {question.against}."
+    elif summary["verdict"] == "nothing_certifiable":
+        reason = f"The data cannot show that any rule that changes care keeps {question.limits or 'its promise'}."
     else:
-        reason = f"The best {rule} found{within}{', but' * bool(within)} may be no better than {never}."
-    if delivered:
+        reason = f"No rule was found that promises to do better than {question.against}."
+    if rule is not None and rule.chosen:
         reason += " It is delivered only because this study does not ask for proof of benefit."
-        return Headline("doubt", "A rule with no proven benefit", reason)
-    reason += " So treatment is recommended for no one. That alone is no proof that it fails."
-    return Headline("hold", "No evidence to change current care", reason)
-
-
-def advice(share: float) -> str:
-    if share > 0.99:
-        return "Treat everyone like the patients studied" if share > 1 - 1e-9 else "Treat nearly everyone"
-    return f"Treat the {percent(share) if share >= 0.01 else 'few'} whom the rule selects"
-
-
-def opening(
-    cohort: Cohort, study: Study, summary: Mapping[str, Any], path: Sequence[Candidate], delivered: bool
-) -> dict[str, Any]:
-    """The facts that the templates of both designs share."""
-    terms, policies = Terms.of(summary), summary["policies"]
-    key = "recommended" if delivered else "candidate" if "candidate" in policies else None
-    withheld = policies[key]["gain"] if key else None
-    cluster = cohort.sampling.cluster
-    return {
-        "study": study,
-        "summary": summary,
-        "terms": terms,
-        "headline": headline_of(summary, terms, delivered, study.rule == "tree"),
-        "delivered": delivered,
-        "key": key,  # of the learned rule among the policies
-        "outlook": outlook_of(path, withheld, terms.caps, terms.budget, len(cohort)),
-        "arms": [decision.arms for decision in cohort.decisions],
-        "randomised": all(decision.probability is not None for decision in cohort.decisions),
-        "clusters": None if cluster is None else int(cluster.max()) + 1,
-    }
-
-
-def frontier_panels(path: Sequence[Candidate], marks: Mapping[str, Candidate], terms: Terms) -> list[Panel]:
-    """One for each limit."""
-    limits: dict[str, tuple[Scale | None, float]] = {
-        f"frontier-{index}": (harm, terms.caps[harm.name]) for index, harm in enumerate(terms.harms, start=1)
-    }
-    if terms.budget < 1:
-        limits["frontier-budget"] = None, terms.budget
-    panels = []
-    for name, (harm, limit) in limits.items() if path else ():
-        description = f"Gain against {harm.name if harm else 'the share treated'}"
-        panels.append(panel(name, description, draw_frontier, path, marks, terms.gain, harm, limit))
-    return panels
+        return Headline("doubt", "A rule with no proven benefit", reason, UNPROVEN)
+    return Headline("hold", hold, f"{reason} That is no proof that treatment fails.")

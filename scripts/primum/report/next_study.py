@@ -2,55 +2,56 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from math import inf
+from typing import Any
 
 from primum.report.words import significant
-from primum.summary import Bounds, Candidate
 
 POWER = 0.84  # the normal quantile for 80% power
 HOPELESS = 50  # times the present study
 LEAST_GROWTH = 1.25
 
+Entry = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
-class Outlook:
+class NextStudy:
     patients: int | None  # in all, for a study that would probably certify a rule
     wider_caps: dict[str, float]  # those that would admit a rule with a demonstrated gain
     wider_budget: float | None
 
 
-def outlook_of(
-    path: Sequence[Candidate], withheld: Bounds | None, caps: Mapping[str, float], budget: float, patients: int
-) -> Outlook:
-    """`path` runs from safest to boldest, and `withheld` is the gain of the best rule within the limits."""
-    growth = growth_to_certify(path, caps, budget) if withheld is None else growth_to_show(withheld)
+def next_study(
+    path: Sequence[Entry], withheld: Entry | None, caps: Mapping[str, float], budget: float, patients: int
+) -> NextStudy:
+    """`path` runs from safest to boldest, and `withheld` is the best rule within the limits."""
+    growth = growth_to_certify(path, caps, budget) if withheld is None else growth_to_show(withheld["gain"])
     needed = round(significant(patients * max(growth, LEAST_GROWTH))) if growth <= HOPELESS else None
     for stop, candidate in enumerate(path, start=1):
         # A margin beyond the one-sided bound stands in for the allowance for having chosen.
-        if not candidate.passed and candidate.gain["lower"] > candidate.gain["se"] / 2:
-            reached = {name: max(c.added_risk[name]["upper"] for c in path[:stop]) for name in caps}
+        if not candidate["passed"] and candidate["gain"]["lower"] > candidate["gain"]["se"] / 2:
+            reached = {name: max(c["added_risk"][name]["upper"] for c in path[:stop]) for name in caps}
             wider = {name: significant(1.05 * risk) for name, risk in reached.items() if risk > caps[name]}
-            share = min(significant(1.05 * candidate.treated_share), 1.0)
-            return Outlook(needed, wider, share if candidate.treated_share > budget else None)
-    return Outlook(needed, {}, None)
+            share = candidate["treated_share"]
+            return NextStudy(needed, wider, min(significant(1.05 * share), 1.0) if share > budget else None)
+    return NextStudy(needed, {}, None)
 
 
 def growth_to_clear(distance: float, margin: float, se: float) -> float:
     """The factor on the study's size that brings a bound, `margin` from its estimate, inside `distance`."""
-    return ((margin + POWER * se) / distance) ** 2 if distance > 0 else np.inf
+    return ((margin + POWER * se) / distance) ** 2 if distance > 0 else inf
 
 
-def growth_to_show(gain: Bounds) -> float:
+def growth_to_show(gain: Entry) -> float:
     return growth_to_clear(gain["estimate"], gain["estimate"] - gain["lower"], gain["se"])
 
 
-def growth_to_certify(path: Sequence[Candidate], caps: Mapping[str, float], budget: float) -> float:
+def growth_to_certify(path: Sequence[Entry], caps: Mapping[str, float], budget: float) -> float:
     """A candidate is reached only through those before it."""
-    best, to_reach = np.inf, 0.0
-    for candidate in (c for c in path if 0 < c.treated_share <= budget):
-        for name, risk in candidate.added_risk.items():
+    best, to_reach = inf, 0.0
+    for candidate in (c for c in path if 0 < c["treated_share"] <= budget):
+        for name, risk in candidate["added_risk"].items():
             room, margin = caps[name] - risk["estimate"], risk["upper"] - risk["estimate"]
             to_reach = max(to_reach, growth_to_clear(room, margin, risk["se"]))
-        best = min(best, max(to_reach, growth_to_show(candidate.gain)))
+        best = min(best, max(to_reach, growth_to_show(candidate["gain"])))
     return best
