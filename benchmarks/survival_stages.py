@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import primum
 from primum.data.arrays import Floats
+from primum.policies.policy import Policy
 
 HORIZON, CAP = 30, 0.1
 STRENGTHS = {"helps": 1.0, "useless": 0.0}
@@ -74,6 +75,11 @@ def truth(x: pd.DataFrame, a1: Floats, a2: Floats, strength: float) -> Floats:
     return np.array([np.mean(months), np.mean(risk)])
 
 
+def decisions(policy: Policy, x: pd.DataFrame) -> tuple[Floats, Floats]:
+    a1 = policy.predict(x)["recommend_1"].to_numpy(int)
+    return a1, policy.predict(x.assign(a1=a1))["recommend_2"].to_numpy(int)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--worlds", nargs="+", choices=STRENGTHS, default=list(STRENGTHS))
@@ -87,8 +93,7 @@ def main() -> None:
         never = truth(new, np.zeros(len(new)), np.zeros(len(new)), strength)
         for seed in range(args.first_seed, args.first_seed + args.trials):
             result = primum.learn(trial(args.patients, seed, strength), STUDY | {"seed": seed})
-            arms = result.policy.predict(new)[["recommend_1", "recommend_2"]].fillna(0).to_numpy(float)
-            gain, risk = truth(new, *arms.T, strength) - never
+            gain, risk = truth(new, *decisions(result.policy, new), strength) - never
             claimed = result.summary["policies"]["recommended"]["gain"]
             certified = result.summary["verdict"] == "certified"
             rows.append((world, certified, gain, claimed["estimate"], risk > CAP, claimed["lower"] > gain + 1e-12))
