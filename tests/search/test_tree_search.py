@@ -14,7 +14,7 @@ from primum.search.tree.exhaustive import TreeSearch
 from primum.search.tree.questions import pruned, round_thresholds
 from primum.simulate import SCENARIOS, Population
 
-TREE = {"rule": "tree", "grid": {"beta": [0]}}
+TREE = {"rule": "tree"}
 X = tuple(Feature(column=f"x{j}", kind="number") for j in range(4))
 
 
@@ -66,9 +66,9 @@ def test_thresholds_are_round_numbers():
     assert round_thresholds(np.ones(5)) == []
 
 
-def learned(name, patients, **keys):
+def learned(name, patients):
     scenario = SCENARIOS[name]
-    result = primum.learn(scenario.draw(patients, 1), scenario.study() | TREE | keys)
+    result = primum.learn(scenario.draw(patients, 1), scenario.study() | TREE)
     assert result.summary["verdict"] == "certified"
     return result
 

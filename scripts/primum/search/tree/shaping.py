@@ -1,4 +1,4 @@
-"""`rule: tree`: a path of trees from safest to boldest, shaped by the models' predictions on the training rows alone.
+"""`rule: tree`: a path of trees from safest to boldest, shaped on the training rows alone.
 
 Optimal trees at a few prices of harm are each slid to the limits. The path runs through the one that then gains most.
 A policy's *load* is how far its worst predicted bound lies past its limit, so that 0 is just at the limit.
@@ -11,7 +11,6 @@ from itertools import chain, takewhile
 import numpy as np
 
 from primum.data.arrays import Floats
-from primum.estimate.folds import subsample
 from primum.estimate.quantities import SHARE
 from primum.estimate.scores import FEWEST_FOLLOWERS
 from primum.policies.rule import Rule, one_hot
@@ -20,9 +19,9 @@ from primum.search.path import Path
 from primum.search.prices import plan_for, priced_effects, worth_at
 from primum.search.training import Training
 from primum.search.tree.questions import Questions, pruned
+from primum.search.tree.residuals import corrections, jumps_at
 from primum.study.settings import Study
 
-MOST_ROWS = 2000
 PRICE_FACTORS = (0.0, 0.5, 0.75, 1.0, 1.3, 1.8)  # a tree cannot be as choosy as the programme that set the price
 TOLL = 0.01  # of the best gain, for each question that a clinician has to ask
 SAFE_LOAD = -0.6  # below it, no question is changed to make a tree safer
@@ -44,7 +43,6 @@ class TreePolicy:
 
 
 def search_path(training: Training, study: Study) -> Path:
-    training = training.take(subsample(np.arange(len(training.mass)), MOST_ROWS, training.seed))
     shaper = Shaper(training, study.tree_depth)
     optima = shaper.predict(list(dict.fromkeys(map(shaper.optimum, PRICE_FACTORS))))
     starts = [policy for policy in optima if policy.share > 0] or optima[:1]
@@ -75,8 +73,11 @@ class Shaper:
         self.plan = plan_for(training)
         self.toll = TOLL * max(self.plan.gain, 0) + 1e-12
         self.questions = list(map(Questions, training.stages, training.inputs))
-        # A tree that treats fewer could not be tested, and would stop the walk before it began.
+        # A tree that treats fewer could not be tested.
         self.least_share = 2 * FEWEST_FOLLOWERS * max(stage.arms for stage in training.stages) / training.size
+        self.corrections = [correction * training.mass for correction in corrections(training)]
+        if not jumps_at(self.optimum(0.0), training):
+            self.corrections = [np.zeros_like(correction) for correction in self.corrections]
 
     def optimum(self, factor: float) -> Trees:
         """Backward induction: each stage's tree collects the most gain less priced harm, given the trees after it."""
@@ -85,7 +86,7 @@ class Shaper:
         trees: list[Node] = []
         total, patients = worth[-1], np.arange(len(training.mass))
         for k, stage in reversed(list(enumerate(training.stages))):
-            rewards = np.where(stage.open, stage.contrasts(total), 0) * training.mass
+            rewards = np.where(stage.open, stage.contrasts(total), 0) * training.mass + self.corrections[k]
             trees.insert(0, self.questions[k].best_tree(rewards, self.depth, self.toll))
             if k > 0:
                 collected = total[self.questions[k].given(trees[0]), patients]
@@ -104,6 +105,7 @@ class Shaper:
                 given = {tree: questions.given(tree) for tree in {trees[k] for trees in batch}}
                 chances.append(one_hot(np.array([given[trees[k]] for trees in batch]), questions.stage.arms))
             totals = training.totals(chances)
+            totals[:, 0] += sum(np.tensordot(*pair, 2) for pair in zip(chances, self.corrections, strict=True))
             tolls = self.toll * np.array([len(list(chain(*map(forks, trees)))) for trees in batch])
             loads = training.loads(totals, training.variances(chances))
             shares = training.scorer.predicted(chances, treated) @ training.mass
