@@ -6,7 +6,6 @@ from primum.study.errors import StudyError
 from primum.study.settings import Study
 
 PATIENTS_FOR_A_TERM = 4
-MSM_MOST_TERMS = 8  # in all the rules together
 
 
 def faults(cohort: Cohort, study: Study) -> list[str]:
@@ -16,17 +15,6 @@ def faults(cohort: Cohort, study: Study) -> list[str]:
             found += term_faults(cohort, study, index)
         except StudyError as error:
             found.append(str(error))
-    if study.search != "msm" or found:
-        return found
-    terms = sum(
-        len(stage_terms(cohort, study, index, for_rule=True).terms) * (len(decision.arms) - 1)
-        for index, decision in enumerate(cohort.decisions)
-    )
-    if terms > MSM_MOST_TERMS:
-        found.append(
-            f"`search: msm` takes at most {MSM_MOST_TERMS} terms in all the rules together, and these have {terms}. "
-            "List fewer in `rule_inputs`, or use `search: relaxed`."
-        )
     return found
 
 

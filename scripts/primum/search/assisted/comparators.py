@@ -7,9 +7,11 @@ import numpy as np
 from primum.data.arrays import Floats
 from primum.estimate.quantities import GAIN
 from primum.search.assisted.objective import Objective, Slopes
+from primum.study.errors import StudyError
 
 RESTARTS, POPULATION, GENERATIONS = 6, 60, 60
 MSM_DRAWS, MSM_ROUNDS = 2000, 6
+MSM_MOST_TERMS = 8  # in all the rules together
 
 
 def direct_search(objective: Objective) -> list[Slopes]:
@@ -51,6 +53,12 @@ def direct_search(objective: Objective) -> list[Slopes]:
 def marginal_structural_search(objective: Objective) -> list[Slopes]:
     """Fit a quadratic in the rules' coefficients to the weighted values of many rules, and take its best."""
     training, rng = objective.training, np.random.default_rng(objective.training.seed)
+    terms = sum(len(of.terms) * (stage.arms - 1) for of, stage in zip(training.terms, training.stages, strict=True))
+    if terms > MSM_MOST_TERMS:
+        raise StudyError(
+            f"`search: msm` takes at most {MSM_MOST_TERMS} terms in all the rules together, and these have {terms}. "
+            "List fewer in `rule_inputs`, or use `search: relaxed`."
+        )
     y, weight = training.scorer.quantities[GAIN].endpoint.values, training.mass
     draws, followed = [], np.ones((MSM_DRAWS, len(y)), dtype=bool)
     for rules, priced, effects in zip(objective.rules, objective.effects, training.effects, strict=True):
