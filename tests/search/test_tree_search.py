@@ -9,9 +9,10 @@ import pytest
 import primum
 from primum.data.encoding import Feature
 from primum.data.history import History
+from primum.estimate.stage import Stage
 from primum.policies.tree import Fork, forks, leaf_arms
 from primum.search.tree.exhaustive import TreeSearch
-from primum.search.tree.questions import pruned, round_thresholds
+from primum.search.tree.questions import Questions, pruned, round_thresholds
 from primum.simulate import SCENARIOS, Population
 
 TREE = {"rule": "tree"}
@@ -124,6 +125,14 @@ def test_a_tree_of_yes_no_questions_is_narrowed_to_fit_a_tight_budget():
     summary = primum.learn(frame, scenario.study() | TREE).summary
     assert summary["verdict"] == "certified"
     assert 0.1 < summary["policies"]["recommended"]["treated_share"] <= 0.2
+
+
+def test_a_stage_with_nothing_to_ask_gets_a_single_leaf():
+    everyone = np.ones((2, 50), dtype=bool)
+    history = History(X, np.ones((50, 4)))
+    stage = Stage(history=history, due=everyone[0], arm=np.arange(50) % 2, open=everyone, chance=everyone / 2)
+    assert Questions(stage, X).best_tree(everyone * [[0.0], [1.0]], 2, 0.01) == 1
+    assert Questions(stage, X).best_tree(np.zeros((2, 50)), 2, 0.01) == 0
 
 
 @pytest.mark.parametrize("name", ["alike", "doses", "among_treated", "capped"])

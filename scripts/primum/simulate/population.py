@@ -75,7 +75,7 @@ class Population:
         costs = np.array([cost for _, cost in pairs], dtype=float).reshape(-1, *self.treated.shape)
         return np.array([limit for limit, _ in pairs]), costs
 
-    def mean(self, values: Any, policy: Floats) -> Any:
+    def mean(self, values: Any, policy: Floats | Bools) -> Any:
         return np.tensordot(values, policy, 2) / self.size
 
     def truth(self, policy: Floats) -> Truth:
@@ -147,7 +147,7 @@ class Population:
             policy = self.best_within(room)
             variance = np.maximum(self.mean(squares, policy) - self.mean(self.costs, policy) ** 2, 0)
             room = (room + 3 * (self.limits - ndtri(confidence) * np.sqrt(variance / patients))) / 4
-        return self.truth(self.best_within(room)).gain / self.best_gain
+        return max(self.truth(self.best_within(room)).gain / self.best_gain, 0.0)
 
     def squared_scores(self) -> Floats:
         """w · (cost² + v(path) / g(path) + v(control) / g(control)), with v an endpoint's variance and w the weight."""

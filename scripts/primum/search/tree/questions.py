@@ -37,11 +37,10 @@ class Questions:
         """The features along which any of these values (…, patients) varies most, alone or as one of a pair."""
         values = values.reshape(-1, values.shape[-1])
         values = values - values.mean(axis=1, keepdims=True)
-        values = values[values.any(axis=1)]
         halves = self.answers_to([self.spread(feature, 1)[0] for feature in self.notches])
         halves -= halves.mean(axis=1, keepdims=True)
-        in_pairs = np.max([np.abs(2 * (halves * row) @ halves.T) for row in values], axis=(0, 1), initial=0)
-        relevance = dict(zip(self.notches, np.broadcast_to(in_pairs, len(halves)), strict=True))
+        in_pairs = np.max([np.abs(2 * (halves * value) @ halves.T) for value in values], axis=(0, 1), initial=0)
+        relevance = dict(zip(self.notches, in_pairs, strict=True))
         for (feature, _), alone in zip(self.all, np.abs(self.answers @ values.T).max(axis=1, initial=0), strict=True):
             relevance[feature] = max(relevance[feature], alone)
         return sorted(relevance, key=lambda feature: -relevance[feature])[:MOST_FEATURES]

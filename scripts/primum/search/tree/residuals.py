@@ -6,7 +6,6 @@ import numpy as np
 
 from primum.data.arrays import Floats, Ints
 from primum.data.history import History
-from primum.estimate.intervals import ratio
 from primum.estimate.quantities import GAIN
 from primum.policies.tree import Fork, Node
 from primum.search.training import Training
@@ -32,7 +31,7 @@ def jumps_at(trees: Sequence[Node], training: Training) -> bool:
     ):
         leaf = leaf_numbers(tree, stage.history)
         for score, residual, mass in zip(effects[0] + residuals, residuals, stage.open * training.mass, strict=True):
-            leaf_mean = ratio(np.bincount(leaf, mass * score), np.bincount(leaf, mass))[leaf]
+            leaf_mean = (np.bincount(leaf, mass * score) / (np.bincount(leaf, mass) + 1e-300))[leaf]
             improvement += mass * (residual**2 - (score - leaf_mean) ** 2)
     return bool(improvement.sum() > PLAINLY * np.linalg.norm(improvement))
 

@@ -97,7 +97,7 @@ class Shaper:
         return tuple(pruned(tree, stage.history) for tree, stage in zip(trees, self.training.stages, strict=True))
 
     def predict(self, options: Sequence[Trees]) -> list[TreePolicy]:
-        training, policies = self.training, []
+        training, policies = self.training, list[TreePolicy]()
         treated = training.scorer.contrasts(SHARE)
         for start in range(0, len(options), BATCH):
             batch, chances = options[start : start + BATCH], []
