@@ -16,8 +16,6 @@ rule experiment:
         f"{EXPERIMENTS}/runs/{CODE}/{{paper}}-{{scenario}}-{{method}}.parquet",
     log:
         f"{EXPERIMENTS}/logs/{{paper}}-{{scenario}}-{{method}}.log",
-    benchmark:
-        f"{EXPERIMENTS}/benchmarks/{{paper}}-{{scenario}}-{{method}}.tsv"
     conda:
         "../envs/primum.yaml"
     threads: 1

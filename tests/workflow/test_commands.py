@@ -104,7 +104,8 @@ def test_evaluate_gives_the_same_summary_from_the_command_and_from_python(again,
 def test_the_heparin_trial_keeps_its_cap_and_recovers_its_published_differences(trial_file, tmp_path):
     settings = conform(read_yaml(ROOT / "config" / "heparin.yaml"), schema())
     workspace = Workspace(tmp_path, settings)
-    workspace.change(data=str(trial_file("ist.csv")))
+    any_dose = {"column": "RXHEP", "treated": ["L", "M", "H"], "control": ["N"], "probability": 0.5}
+    workspace.change(data=str(trial_file("ist.csv")), treatment=any_dose)
     workspace.run(start=SNAKEMAKE)
     policies = workspace.summary["policies"]
     gain, risk = policies["treat_all"]["gain"], policies["treat_all"]["added_risk"]["bleed"]

@@ -24,7 +24,8 @@ class Console:
     quiet: bool
     verbose: bool
     asked_to_run: bool = False  # and not, say, to draw the graph of the jobs
-    jobs: int = 0
+    held: list[str] = field(default_factory=list)  # what Snakemake said until then
+    jobs: dict[str, int] = field(default_factory=dict)  # to run: by rule, and in `total`
     started: set[int] = field(default_factory=set)
     failed: bool = False
     explained: bool = False
@@ -43,11 +44,13 @@ class Console:
         event = details.get("event")
         self.asked_to_run |= event == LogEvent.WORKFLOW_STARTED
         if event == LogEvent.RUN_INFO:
-            self.jobs = details["stats"]["total"]
+            self.jobs = details["stats"]
         if event == LogEvent.JOB_INFO and not self.verbose:
             self.started.add(details["jobid"])
-            number = f"{len(self.started):{len(str(self.jobs))}}"
-            self.say(f"[{number}/{self.jobs}] {details['rule_msg'] or details['rule_name']}")
+            total = str(self.jobs["total"])
+            self.say(f"[{len(self.started):{len(total)}}/{total}] {details['rule_msg'] or details['rule_name']}")
+        if record.levelno == logging.INFO and not (self.asked_to_run or self.verbose):
+            self.held.append(record.getMessage())
         if record.levelno >= logging.ERROR:
             self.failed = True
             full = os.strerror(errno.ENOSPC) in record.getMessage()

@@ -86,6 +86,8 @@ def tidy(output: Path, plan: Plan) -> None:
             with suppress(OSError):  # until a folder holds something else
                 for parent in path.relative_to(output).parents[:-1]:
                     (output / parent).rmdir()
+    for scratch in (output / delivery_folder(plan.keys.delivery)).glob("*/"):
+        shutil.rmtree(scratch, ignore_errors=True)
     for path in (output / plan_file("")).parent.iterdir():
         if path.stem not in keys:
             path.unlink()

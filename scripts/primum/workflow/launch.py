@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 from contextlib import chdir, suppress
+from functools import cache
 from importlib import import_module, util
 
 SERVER_VARIABLE = "PRIMUM_SERVER"  # the folder of the server's socket, which only the user can enter
@@ -30,14 +31,13 @@ def command(python: str = sys.executable) -> list[str]:
     return [python, "-P", os.path.abspath(__file__)]
 
 
+@cache
 def start_server() -> None:
     """Jobs that this process starts from now on are forks. They queue until the server has its libraries."""
     import atexit
     import subprocess
     import tempfile
 
-    if SERVER_VARIABLE in os.environ:
-        return
     folder = tempfile.TemporaryDirectory(prefix="primum-", ignore_cleanup_errors=True)
     with socket.socket(socket.AF_UNIX) as listener:
         with chdir(folder.name):  # a socket's whole path may be too long

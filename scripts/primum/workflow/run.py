@@ -3,6 +3,7 @@
 import atexit
 import os
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -55,7 +56,9 @@ class Run:
         )
         if workflow.is_main_process and not (self.is_module or self.is_dry):
             self.console.attach(logger)
-            atexit.register(self._finish_if_idle)
+            if self.in_conda:
+                self.console.say("Preparing the conda environment, which takes minutes the first time")
+            atexit.register(self._close)
 
     def step(self, key: str) -> list[str]:
         """The start of the command for a step that has this key."""
@@ -69,15 +72,18 @@ class Run:
 
     def finish(self) -> None:
         verdict = Path(self.delivery, "verdict.txt")
-        if verdict.exists() and Path(self.delivery, "delivered.txt").exists():
+        whole_study = "all" in self.console.jobs or not self.console.jobs
+        if whole_study and verdict.exists() and Path(self.delivery, "delivered.txt").exists():
             folder.tidy(self.output, self.plan)
             report = self.output / "report.html"
             print(f"\n{verdict.read_text(encoding='utf-8')}")
             print(f"Report: {report.relative_to(Path.cwd()) if report.is_relative_to(Path.cwd()) else report}")
 
-    def _finish_if_idle(self) -> None:
+    def _close(self) -> None:
         """Snakemake calls no handler where there is no job to run."""
-        if self.console.asked_to_run and not (self.console.jobs or self.console.failed):
+        if not self.console.asked_to_run:
+            sys.stderr.writelines(f"{line}\n" for line in self.console.held)
+        elif not (self.console.jobs or self.console.failed):
             self.console.say("Nothing to be done: the results are up to date.")
             self.finish()
 

@@ -55,6 +55,7 @@ def select(plan: Plan, job: Job) -> None:
 def refit(plan: Plan, job: Job) -> None:
     result = engine.refit(*_folds(plan, job), tables.read_selection(job.selection))
     tables.write_result(job.output, result, plan.source.study)
+    ownership.claim(plan.source.output, ownership.RESULTS)  # again, just before Snakemake clears these names
 
 
 def deliver(plan: Plan, job: Job) -> None:
