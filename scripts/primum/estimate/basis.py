@@ -12,7 +12,7 @@ from primum.data.history import History, given_features
 from primum.policies.terms import Factor, Term, Terms, expand, label_of
 from primum.study.errors import StudyError
 from primum.study.settings import Study
-from primum.study.syntax import default_terms, known_columns, parse_terms
+from primum.study.syntax import Part, default_terms, known_columns, parse_terms
 
 FEWEST_DIFFERENT = 5  # patients; an effect that rests on fewer has no honest standard error
 ALIASED = 1e-10  # the share of a term's variance that the earlier terms must leave unexplained
@@ -96,7 +96,7 @@ def expand_entries(entries: Sequence[str], known: Sequence[str], inputs: dict[st
     owners: dict[Term, str] = {}
     for entry in entries:
         try:
-            for parts in parse_terms(entry, known):
+            for parts in [(Part(entry),)] if entry in known else parse_terms(entry, known):
                 owners |= {term: entry for term in expand(parts, inputs) if term not in owners}
         except StudyError as error:
             raise StudyError(f"{entry!r}: {error}") from error

@@ -1,18 +1,20 @@
 """Curves and steps in a treatment's effect, taken on only where the marginal likelihood favours them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from primum.data.arrays import Floats
+from primum.data.history import History
 from primum.estimate.basis import ALIASED, Curve
-from primum.estimate.gestimation import Equation, by_arm
+from primum.estimate.gestimation import Equation
 from primum.policies.terms import Terms
 
 SIZES = np.array([0.1, 0.2, 0.4, 0.8])  # of a bend, in standard deviations of the residual
-WIGGLES = (0.7, 2.0, 4.0)  # how many of a curve's smoothest components are large
+WIGGLES = np.array([0.7, 2.0, 4.0])  # how many of a curve's smoothest components are large
 ODDS = 0.5  # that one of a stage's numbers bends, before the data are seen
+STEPPED = 0.25  # the chance that a bend is a step
 
 
 def fit_bends(equation: Equation, curves: Sequence[Curve], residual: Floats) -> dict[Curve, Floats]:
@@ -38,51 +40,51 @@ def posterior(equation: Equation, curve: Curve, residual: Floats) -> tuple[float
 
     Both results are averaged over the shapes L and the sizes.
     """
-    sampling, others = equation.sampling, len(equation.surprise)
-    weight = sampling.mass * equation.precision
-    share = weight * np.sum(equation.surprise**2, axis=0)
-    spread = np.sqrt(share @ residual**2 / (share.sum() or 1.0))
-    if spread == 0:
-        return -np.inf, np.zeros_like(equation.surprise)
-    values, covariance = beyond_line(curve, equation, share / share.sum())
-    design = by_arm(equation.surprise, values)
-    gram, moments = (design.T * weight) @ design, design * (weight * residual)[:, None]
+    surprise, weight = equation.surprise, equation.sampling.mass * equation.precision
+    share = weight * np.sum(surprise**2, axis=0)
+    if share @ residual**2 == 0:
+        return -np.inf, np.zeros_like(surprise)
+    share /= share.sum()
+    values = beyond_line(curve, equation.stage.history, share)
+    gram = np.block([[(values * (weight * one * other)) @ values.T for other in surprise] for one in surprise])
+    moments = surprise * weight * residual
     # σ² comes from the sandwich, so that weights, clusters and uneven noise do not pass for evidence.
-    noise = np.sum(sampling.totals(moments) ** 2) / max(np.trace(gram), 1e-300)
-    if noise == 0:
-        return -np.inf, np.zeros_like(equation.surprise)
-    between_arms = np.linalg.cholesky((1 + np.eye(others)) / 2)  # as if each arm had a bend of its own
-    variances, log_factors, means = (spread * SIZES[:, None]) ** 2, [], []
-    for shape, chance in shapes(curve, covariance):
-        root = np.kron(between_arms, shape)
-        information, rotation = np.linalg.eigh(root.T @ gram @ root / noise)
-        score, precision = moments.sum(axis=0) @ root @ rotation / noise, 1 + variances * np.maximum(information, 0)
+    squares = sum(np.sum(equation.sampling.totals((values * by_patient).T) ** 2) for by_patient in moments)
+    if squares == 0:
+        return -np.inf, np.zeros_like(surprise)
+    noise, variances = squares / np.trace(gram), (share @ residual**2) * SIZES[:, None, None] ** 2
+    between_arms = np.linalg.cholesky((1 + np.eye(len(surprise))) / 2)  # as if each arm had a bend of its own
+    log_factors, means = [], []
+    for shapes, chance in families(curve, (values * share) @ values.T):
+        roots = np.kron(between_arms, shapes)
+        information, rotation = np.linalg.eigh(roots.mT @ gram @ roots / noise)
+        roots = roots @ rotation
+        score, precision = (moments @ values.T).ravel() @ roots / noise, 1 + variances * np.maximum(information, 0)
         mean = variances * score / precision
-        log_factors.append(np.sum(mean * score - np.log(precision), axis=1) / 2 + np.log(chance / len(SIZES)))
-        means.append(mean @ (root @ rotation).T)
-    log_factor = float(logsumexp(log_factors))
-    coefficients = np.exp(np.concatenate(log_factors) - log_factor) @ np.concatenate(means)
-    return log_factor, coefficients.reshape(others, -1) @ values.T
+        log_factor = np.sum(mean * score - np.log(precision), axis=-1).ravel() / 2
+        log_factors.append(log_factor + np.log(chance / len(log_factor)))
+        means.append((roots @ mean[..., None]).reshape(len(log_factor), -1))
+    total = float(np.logaddexp.reduce(np.concatenate(log_factors)))
+    coefficients = np.exp(np.concatenate(log_factors) - total) @ np.concatenate(means)
+    return total, coefficients.reshape(len(surprise), -1) @ values
 
 
-def beyond_line(curve: Curve, equation: Equation, mass: Floats) -> tuple[Floats, Floats]:
-    """Patients by the curve's kinks and steps, each less its best straight line; and their covariance."""
-    values = Terms((curve.line, *curve.kinks, *curve.steps)).values(equation.stage.history)[1:]
+def beyond_line(curve: Curve, history: History, mass: Floats) -> Floats:
+    """The curve's kinks and steps by patients, each less its best straight line."""
+    values = Terms((curve.line, *curve.kinks, *curve.steps)).values(history)[1:]
     values -= (values @ mass)[:, None]
+    values[: 1 + len(curve.kinks)] /= np.sqrt(mass @ values[0] ** 2) or 1.0
     line, bends = values[0], values[1:]
-    bends -= np.outer(bends @ (mass * line), line) / (mass @ line**2 or 1.0)
-    bends[: len(curve.kinks)] /= np.sqrt(mass @ line**2) or 1.0
-    return bends.T, (bends * mass) @ bends.T
+    bends -= np.outer(bends @ (mass * line), line)
+    return bends
 
 
-def shapes(curve: Curve, covariance: Floats) -> Iterator[tuple[Floats, float]]:
-    """Each prior's L, scaled to a bend of variance 1, and its chance: smooth curves, then single steps."""
+def families(curve: Curve, covariance: Floats) -> list[tuple[Floats, float]]:
+    """The L of the smooth curves and of the single steps, each scaled to a variance of 1, and each family's chance."""
     kinks, unit = len(curve.kinks), np.eye(len(covariance))
     # The principal components of the kinks are ever wigglier curves (Demmler and Reinsch).
     variances, components = np.linalg.eigh(covariance[:kinks, :kinks])
     smooth = (unit[:, :kinks] @ components / np.sqrt(np.maximum(variances, ALIASED)))[:, ::-1]
-    for wiggles in WIGGLES:
-        sizes = np.exp(-((np.arange(kinks) / wiggles) ** 2) / 2)
-        yield smooth * sizes / np.linalg.norm(sizes), 0.75 / len(WIGGLES)
-    for step in range(kinks, len(covariance)):
-        yield unit[:, [step]] / np.sqrt(max(covariance[step, step], ALIASED)), 0.25 / len(curve.steps)
+    sizes = np.exp(-((np.arange(kinks) / WIGGLES[:, None, None]) ** 2) / 2)
+    steps = unit[kinks:, :, None] / np.sqrt(np.maximum(covariance.diagonal()[kinks:], ALIASED))[:, None, None]
+    return [(smooth * sizes / np.linalg.norm(sizes, axis=-1, keepdims=True), 1 - STEPPED), (steps, STEPPED)]

@@ -53,9 +53,9 @@ def fit_effects(
 def steady_effects(equation: Equation, curves: Sequence[Curve], centred: Floats, luck: Floats) -> Floats:
     """The arms but the control, by patients: shrunk straight lines, plus the bends that the data support."""
     equation, others = equation.weighted(centred), len(equation.surprise)
-    if luck.any():
-        centred = centred - chance_share(equation, curves, luck) * luck
     bends = sum(fit_bends(equation, curves, equation.residual(centred)).values(), np.zeros_like(equation.surprise))
+    if luck.any():
+        centred = centred - chance_share(equation, luck) * luck
     estimate = equation.solve(centred - np.sum(equation.surprise * bends, axis=0))
     coefficients = shrink(estimate.coefficients, covariance_of(estimate.influence.T, equation.sampling), others)
     return np.asarray(coefficients.reshape(others, -1) @ equation.z.T + bends)
@@ -88,14 +88,12 @@ def fitted(x: Floats, y: Floats, mass: Floats) -> Floats:
     return np.asarray(x @ np.linalg.lstsq(weighted @ x, weighted @ y, rcond=1e-10)[0])
 
 
-def chance_share(equation: Equation, curves: Sequence[Curve], luck: Floats) -> float:
+def chance_share(equation: Equation, luck: Floats) -> float:
     """How much of the interim luck may be taken out of the endpoint, as noise.
 
     Later covariates cannot simply be adjusted for, as the treatment may act through them. So the luck stays as far as
     the treatment's effect on it stands out from chance (James-Stein).
     """
-    if fit_bends(equation, curves, equation.residual(luck)):
-        return 0.0
     estimate = equation.solve(luck)
     precision = np.linalg.pinv(covariance_of(estimate.influence.T, equation.sampling), hermitian=True)
     evidence = estimate.coefficients @ precision @ estimate.coefficients

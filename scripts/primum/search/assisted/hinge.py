@@ -9,7 +9,7 @@ HiGHS solves its dual, which has one row for each coefficient, and whose row mul
 
     maximise  Σ sign(W) u   with u between 0 and W,  Σ u z₀ = 0,  |Σ u zⱼ| ≤ penalty · Σ|W|
 
-New weights or penalties change only costs and bounds, so each solution starts from the last.
+New weights change only costs and bounds, so each solution starts from the last.
 """
 
 import highspy
@@ -20,8 +20,7 @@ from primum.data.arrays import Floats
 from primum.policies.rule import best_arm
 from primum.search.assisted.linear import LinearRules
 
-PENALTIES = (0.03, 0.003, 0.0003)  # the simplest rule comes first, and wins a tie
-INNER_FOLDS = 3
+PENALTY = 0.003  # the terms were already chosen to be few, so its size matters little
 
 
 class Hinge:
@@ -36,11 +35,10 @@ class Hinge:
         self.solver.setOptionValue("presolve", "off")
         self.solver.setOptionValue("threads", 1)
         self.solver.addVars(count, np.zeros(count), np.zeros(count))
-        self.solver.addRows(
-            size, np.zeros(size), np.zeros(size), matrix.nnz, matrix.indptr, matrix.indices, matrix.data
-        )
+        bound = PENALTY * count / rules.shape[0] * (np.arange(size) % rules.shape[1] > 0)
+        self.solver.addRows(size, -bound, bound, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
 
-    def minimise(self, weights: Floats, penalty: float) -> Floats:
+    def minimise(self, weights: Floats) -> Floats:
         """`weights` is arms by patients."""
         rules = self.rules
         with_best = rules.pairs[:, best_arm(weights, rules.stage.open)[0]] != 0
@@ -49,27 +47,15 @@ class Hinge:
         every = np.arange(len(scaled), dtype=np.int32)
         self.solver.changeColsBounds(len(every), every, np.minimum(scaled, 0), np.maximum(scaled, 0))
         self.solver.changeColsCost(len(every), every, -np.sign(scaled))
-        for row in range(rules.shape[0] * rules.shape[1]):
-            bound = penalty * len(every) / rules.shape[0] if row % rules.shape[1] else 0.0
-            self.solver.changeRowBounds(row, -bound, bound)
         self.solver.run()
         if (status := self.solver.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
             raise RuntimeError(f"The hinge programme was not solved: {self.solver.modelStatusToString(status)}")
         return -np.array(self.solver.getSolution().row_dual).reshape(rules.shape)
 
-    def rule(self, worth: Floats, mass: Floats, penalty: float) -> Floats:
+    def rule(self, worth: Floats, mass: Floats) -> Floats:
         """The hinge's direction, with the thresholds that are best for the unrelaxed objective."""
-        slopes = self.minimise(worth * mass, penalty)
+        slopes = self.minimise(worth * mass)
         # Where one treatment is nearly always better, the hinge's minimum is flat and gives no direction.
         if np.abs(slopes[:, 1:]).max(initial=0) < 1e-9:
             slopes = self.rules.trend(worth, mass)
         return self.rules.best_thresholds(slopes, worth * mass)
-
-    def choose_penalty(self, worth: Floats, mass: Floats, seed: int) -> float:
-        """The penalty whose rules gain most on patients who were held out from them."""
-        fold = np.random.default_rng(seed).permutation(len(mass)) % INNER_FOLDS
-        gains = np.zeros(len(PENALTIES))
-        for held in fold == np.arange(INNER_FOLDS)[:, None]:
-            slopes = np.array([self.rule(worth, mass * ~held, penalty) for penalty in PENALTIES])
-            gains += self.rules.collect(slopes, worth) @ (mass * held)
-        return PENALTIES[int(np.argmax(gains))]

@@ -40,8 +40,7 @@ def straightened(rules: LinearRules, lines: Sequence[Term], worth: Floats, mass:
     """Without the bends that change next to no decision: an effect may curve and still cross zero along a line."""
 
     def regret(rules: LinearRules) -> float:
-        fitted = [(rules.best_thresholds(rules.trend(each, mass), each * mass), each) for each in worth]
-        return float(np.mean([rules.regret(slopes, each, mass) for slopes, each in fitted]))
+        return float(np.mean([rules.least_regret(each, mass) for each in worth]))
 
     bends = [term for term in rules.terms if term not in lines]
     allowed = regret(rules) + NEAR_ENOUGH if bends else 0.0

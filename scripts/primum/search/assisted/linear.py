@@ -44,6 +44,10 @@ class LinearRules:
         """Pairs by patients."""
         return np.asarray(np.abs(self.pairs) @ self.stage.open == 2)
 
+    def fixed(self, arm: int) -> Floats:
+        """Everyone gets this arm, where it is open."""
+        return np.pad(Rule.fixed(arm, self.stage.arms).weights, ((0, 0), (0, len(self.terms))))
+
     def scores(self, slopes: Floats) -> Floats:
         """Arms by patients, for one rule or for each of several."""
         scores = np.zeros((*slopes.shape[:-2], *self.stage.open.shape))
@@ -69,6 +73,10 @@ class LinearRules:
         gram = sum(np.kron(np.outer(p, p), (self.z.T * w) @ self.z) for p, w in zip(pairs, weights, strict=True))
         moments = pairs.T @ (weights * (self.pairs @ worth)) @ self.z
         return np.asarray(np.linalg.lstsq(gram, moments.ravel(), rcond=1e-10)[0].reshape(self.shape))
+
+    def least_regret(self, worth: Floats, mass: Floats) -> float:
+        """Roughly what these terms must lose: the regret along the trend, at its best thresholds."""
+        return self.regret(self.best_thresholds(self.trend(worth, mass), worth * mass), worth, mass)
 
     def best_thresholds(self, slopes: Floats, weights: Floats) -> Floats:
         """Move each arm's intercept in turn to where the rule collects most."""

@@ -2,33 +2,27 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from primum.data.arrays import Floats
 from primum.search.assisted.hinge import Hinge
 from primum.search.assisted.linear import NEAR_ENOUGH, LinearRules
 from primum.search.assisted.objective import Objective, Slopes
 
 MOST_ROUNDS = 6
+SUITS_ALL = 0.02  # a regret
 
 
 class Relaxed:
-    """For one set of training rows, at any prices. Each stage keeps the penalty that suits its first problem."""
+    """For one set of training rows, at any prices."""
 
-    def __init__(self, rules: Sequence[LinearRules], seed: int) -> None:
-        self.rules, self.seed = rules, seed
-        self.programmes: dict[int, tuple[Hinge, float]] = {}
+    def __init__(self, rules: Sequence[LinearRules]) -> None:
+        self.rules, self.hinges = rules, [Hinge(of_stage) for of_stage in rules]
 
     def solve(self, k: int, worth: Floats, mass: Floats) -> Floats:
         rules = self.rules[k]
         trend = rules.trend(worth, mass)
         if rules.regret(trend, worth, mass) <= NEAR_ENOUGH:  # no rule could do better
             return trend
-        if k not in self.programmes:
-            hinge = Hinge(rules)
-            self.programmes[k] = hinge, hinge.choose_penalty(worth, mass, self.seed)
-        hinge, penalty = self.programmes[k]
-        return hinge.rule(worth, mass, penalty)
+        return self.hinges[k].rule(worth, mass)
 
     def backwards(self, objective: Objective) -> Slopes:
         """Each stage's best rule for all patients, whatever they had before."""
@@ -42,10 +36,9 @@ class Relaxed:
     def search(self, objective: Objective, start: Slopes) -> list[Slopes]:
         """From `start`, and from each first arm, for a later treatment that pays after only one of them."""
         mass, later = objective.training.mass, zip(self.rules[1:], objective.effects[1:], strict=True)
-        if all(rules.regret(rules.trend(effects, mass), effects, mass) <= 2 * NEAR_ENOUGH for rules, effects in later):
+        if all(rules.least_regret(effects, mass) <= SUITS_ALL for rules, effects in later):
             return [start]  # a rule that can suit every patient suits those who followed the earlier rules
-        others, size = self.rules[0].shape
-        fixed = [np.outer(arm, np.eye(size)[0]) for arm in np.eye(others + 1)[:, 1:]]
+        fixed = map(self.rules[0].fixed, range(self.rules[0].stage.arms))
         starts = [start, *(self.sweep(objective, [first, *start[1:]], always=True) for first in fixed)]
         return [self.alternate(objective, slopes) for slopes in starts]
 

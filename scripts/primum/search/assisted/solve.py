@@ -32,9 +32,9 @@ def search_path(training: Training, study: Study) -> Path:
         prices += [] if any(np.allclose(found, known, rtol=0.005, atol=0) for known in prices) else [found]
     effects = worth_at(training.effects, np.array(prices))
     rules = linear_rules(training, effects, bends=study.search != "msm")
-    relaxed = Relaxed(rules, training.seed)
+    relaxed = Relaxed(rules)
     solutions = [search(Objective(training, rules, at), relaxed, study.search) for at in zip(*effects, strict=True)]
-    never = [-np.abs(slopes).max() * np.eye(slopes.shape[1])[[0] * len(slopes)] - 0.0 for slopes in solutions[-1][0]]
+    never = [of.fixed(0) * np.abs(slopes).max() for of, slopes in zip(rules, solutions[-1][0], strict=True)]
     on_path, off_path = (Route(rules, [never, *by_price[::-1]]) for by_price in zip(*solutions, strict=True))
     positions, levels = line_up(training, on_path) if len(training.limits) else (np.ones(1), np.zeros(1))
     knots = tuple(on_path.rounded(position) for position in positions)
