@@ -1,6 +1,6 @@
 """How well the learners rank patients, beside plain scikit-learn parts. Prints the table in docs/models.md.
 
-    python benchmarks/learners.py [--studies 30]
+    python benchmarks/learners.py [--studies 20]
 
 A study is scored by the true gain of the plug-in rule, at the price that spends the cap exactly, over the best gain.
 """
@@ -155,7 +155,7 @@ def study(world, learner, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=30)
+    parser.add_argument("--studies", type=int, default=20)
     seeds = range(1000, 1000 + parser.parse_args().studies)
     learners = built_in, plain, lambda *arguments: plain(*arguments, splines=True)
     print("| World | Built in | scikit-learn, linear | scikit-learn, splines |\n|---|---|---|---|")

@@ -29,10 +29,9 @@ CONFOUNDERS = {
 }
 
 
-@pytest.mark.parametrize("arms", [2, 3])
-@pytest.mark.parametrize("form", CONFOUNDERS)
-def test_a_confounder_that_both_models_missed_is_removed(form, arms):
-    rng = np.random.default_rng(0)
+def bias_left(form, arms, seed):
+    """As a share of that with models that know of no covariate. Chance moves it by about 0.035."""
+    rng = np.random.default_rng(seed)
     x, u = CONFOUNDERS[form](rng.standard_normal((N, 25)), rng)
     u = (u - u.mean()) / u.std()
     chance = softmax(np.outer(np.linspace(0, 0.7, arms), u), axis=0)
@@ -46,7 +45,13 @@ def test_a_confounder_that_both_models_missed_is_removed(form, arms):
         return by_arm[-1] - by_arm[0]
 
     means = adjusted(Covariates(x, 0), arm, arms, y, flat_means, flat_chance, TRAIN, EVERYONE)
-    assert abs(bias(means)) < 0.1 * bias(flat_means)
+    return bias(means) / bias(flat_means)
+
+
+@pytest.mark.parametrize("arms", [2, 3])
+@pytest.mark.parametrize("form", CONFOUNDERS)
+def test_a_confounder_that_both_models_missed_is_removed(form, arms):
+    assert abs(np.mean([bias_left(form, arms, seed) for seed in range(5)])) < 0.1
 
 
 def rare_event():

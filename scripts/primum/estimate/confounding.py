@@ -5,6 +5,7 @@ terms from both g and μ, so those errors line up. An unpenalised fit of such te
 """
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -81,7 +82,8 @@ def least_squares(problem: Problem, design: Callable[[Ints], Floats]) -> Floats:
             terms = design(problem.rows[block]) * root
             grams[arm] += terms @ terms.T
             totals[arm] += terms @ (problem.y[block] * root)
-    precision = prior_precision(*np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (count - 1)]), problem.alike)
+    main, effect = np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (count - 1)])
+    precision = prior_precision(main, effect, problem.alike)
     return np.linalg.solve(block_diag(*grams) + by_arm_and_term(precision), totals.ravel()).reshape(totals.shape)
 
 
@@ -104,7 +106,7 @@ def confounding_terms(problem: Problem, y: Floats, chance: Floats) -> tuple[list
     ranked = strongest(strength, len(problem.rows) // ROWS_PER_TERM)
     paired = np.sort(ranked[:MOST_PAIRED])
     curves = confounding(together.curves, given - chance, problem.y)
-    products = confounding(lambda *moments: together.products(*moments, paired), given - chance, problem.y)
+    products = confounding(partial(together.products, features=paired), given - chance, problem.y)
     pairs = [*combinations_with_replacement(np.sort(ranked[:PAIRED]), 2), *paired[positions(products, PRODUCTS)]]
     terms = [
         ModelTerm("constant"),

@@ -83,7 +83,7 @@ def sensitivity(
         exposed, bias = max(found, key=lambda pair: sampling.mass @ pair[1], default=(None, np.zeros(1)))
         if exposed is None or not bias.any():
             return None
-        at_estimate = strength_of(max(room, 0) / (sampling.mass @ bias))
+        at_estimate = strength_of(float(max(room, 0) / (sampling.mass @ bias)))
         at_bound = 0.0 if room_left(0, bias) <= 0 else at_estimate
         if at_bound and room_left(at_estimate, bias) < 0:
             at_bound = brentq(room_left, 0, at_estimate, args=(bias,), xtol=1e-7)

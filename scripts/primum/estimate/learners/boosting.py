@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from primum.data.arrays import Floats, Ints
+from primum.estimate.learners.covariates import Singles
 from primum.estimate.learners.problem import Member, Problem
 
 REPRODUCIBLE = {
@@ -28,7 +29,7 @@ def fit_boosting(problem: Problem, features: Ints) -> Member:
 
     z = problem.covariates.standardised[features]
 
-    def inputs(rows: Ints, arm: Ints) -> Floats:
+    def inputs(rows: Ints, arm: Ints) -> Singles:
         """Each feature comes again for the treated alone, so that one split can find an interaction."""
         x = z.take(rows, axis=1)
         arms = [arm, *(arm == middle for middle in range(1, problem.arms - 1))]

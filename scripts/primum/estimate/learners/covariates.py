@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,11 @@ HALF_WAVES = np.array([2, 1, 3, 4])  # of each curve, over a covariate's quantil
 QUANTILE_ROWS = 10_000
 BLOCK = 5000
 
+Singles = NDArray[np.float32]  # half the memory, for what is held for every patient
+
 
 class ModelTerm(NamedTuple):
-    kind: Literal["constant", "linear", "curve", "product"]
+    kind: str  # constant, linear, curve or product
     feature: int = 0
     other: int = 0  # a product's second feature, or which curve
 
@@ -34,7 +36,7 @@ class Covariates:
     seed: int
 
     @cached_property
-    def standardised(self) -> NDArray[np.float32]:
+    def standardised(self) -> Singles:
         """Features by patients."""
         z = np.empty(self.x.shape[::-1], dtype=np.float32)
         for feature, values in enumerate(self.x.T):

@@ -12,7 +12,7 @@ from primum.data.arrays import Bools, Floats, Ints
 SCALES = np.array([0.001, 0.03, 0.1, 0.3, 1.0])
 # What is believed before the data, in numbers of terms at each scale: most do nothing, and fewer change the effect.
 MAIN_COUNTS = np.array([1.0, 0.3, 0.3, 0.3, 0.2])
-EFFECT_COUNTS = np.array([6.0, 0.6, 0.6, 0.6, 0.2])
+EFFECT_COUNTS = np.array([4.0, 0.6, 0.6, 0.6, 0.2])
 
 
 def alike(arms: int, ordered: bool) -> Floats:

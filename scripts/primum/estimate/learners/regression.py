@@ -26,12 +26,10 @@ class Regression:
 
     def under(self, precision: Floats) -> "Regression":
         """The slopes and covariance under another penalty, were the log likelihood quadratic."""
-        size = self.slopes.size
-        covariance = np.linalg.inv(self.information + by_arm_and_term(precision))
+        shape, size = self.slopes.shape, self.slopes.size
+        covariance: Floats = np.linalg.inv(self.information + by_arm_and_term(precision))
         slopes = covariance @ np.linalg.solve(self.covariance.reshape(size, size), self.slopes.ravel())
-        return replace(
-            self, slopes=slopes.reshape(self.slopes.shape), covariance=covariance.reshape(self.covariance.shape)
-        )
+        return replace(self, slopes=slopes.reshape(shape), covariance=covariance.reshape(*shape, *shape))
 
 
 def moments(problem: Problem, linear: Floats) -> tuple[Floats, Floats | float]:

@@ -12,7 +12,7 @@ import numpy as np
 from primum.data.arrays import Floats, Ints
 from primum.data.sampling import Sampling
 from primum.estimate.intervals import ratio
-from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm
+from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm, Singles
 
 SCREENED_ROWS = 20_000
 MOST_ADDED = 8  # curves, and products, in one search
@@ -66,7 +66,7 @@ class Screen:
         """Features by features, squares included, and zero below the diagonal."""
         z = self.z[features]
 
-        def total(factor: Floats, values: Floats) -> Floats:
+        def total(factor: Singles, values: Floats) -> Floats:
             return np.asarray((factor * values.astype(z.dtype)) @ factor.T)
 
         moments = [(total(z[:, a], residual[a]), total(z[:, a] ** 2, variance[a])) for a in self.by_arm]
