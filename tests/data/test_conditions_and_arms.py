@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from samples import SETTINGS, STAGES, cohort_of, refusal, trial
 
+from primum.data.columns import VALUE_LABELS
 from primum.data.conditions import holds, written_arms
 from primum.data.describe import describe
 from primum.study.study_file import parse_study
@@ -37,8 +38,18 @@ def test_a_condition_means_the_same_wherever_it_stands(text):
 
 def test_a_code_for_unknown_meets_no_condition():
     frame = TRIAL.assign(age=TRIAL.age.mask(TRIAL.index < 20, 999))
-    rows = cohort_of(frame, subset="age > 40", missing={"age": [999]}).rows
+    rows = cohort_of(frame, subset="AGE > 40", missing={"age": [999]}).rows
     np.testing.assert_array_equal(rows, np.flatnonzero(frame.age.between(41, 100)))
+
+
+def test_labelled_codes_are_read_as_the_file_has_them():
+    frame = TRIAL.assign(smoker=1 + (TRIAL.smoker == "yes"), grade=[1, 2, 3, 4] * 100)
+    grades = {str(grade + 1): f"Grade {grade}" for grade in range(4)}
+    frame.attrs[VALUE_LABELS] = {"smoker": {"1": "No", "2": "Yes"}, "grade": grades}
+    for text in ("smoker == 2", "smoker != 1", "smoker == 'yes'", "smoker"):
+        np.testing.assert_array_equal(meets(text, frame), TRIAL.smoker == "yes")
+        np.testing.assert_array_equal(cohort_of(frame, subset=text).rows, np.flatnonzero(TRIAL.smoker == "yes"))
+    np.testing.assert_array_equal(cohort_of(frame, subset="grade >= 2").rows, np.flatnonzero(frame.grade >= 3))
 
 
 def test_two_levels_and_a_blank_are_told_apart():
@@ -49,7 +60,14 @@ def test_two_levels_and_a_blank_are_told_apart():
 
 @pytest.mark.parametrize(
     ("control", "treated", "text"),
-    [("A", "B", "arm == 'B'"), ("A", "B", "arm"), ("A", "B", "arm == 1"), (1, -1, "arm == -1"), (1, 2, "arm != 1")],
+    [
+        ("A", "B", "arm == 'B'"),
+        ("A", "B", "arm"),
+        ("A", "B", "arm == 1"),
+        (1, -1, "arm == -1"),
+        (1, 2, "arm != 1"),
+        ("0 mg", "20 mg", "arm >= 10"),
+    ],
 )
 def test_an_earlier_treatment_is_read_by_its_levels(control, treated, text):
     frame = TRIAL.assign(arm=np.where(TRIAL.arm == "active", treated, control))

@@ -1,6 +1,7 @@
 """Who meets a condition that the user wrote: in `subset`, in `among`, or in a regime."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -11,7 +12,7 @@ import pandas as pd
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.cohort import Cohort, Decision
-from primum.data.columns import Column, level_key
+from primum.data.columns import YES_NO, Column, level_key
 from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.syntax import known_columns, names_in, parse_condition
@@ -20,6 +21,7 @@ from primum.study.wording import listing, quote
 ARITHMETIC: dict[type, Any] = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide}
 ORDER: dict[type, Any] = {ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal}
 EQUALITY: dict[type, Any] = {ast.Eq: np.equal, ast.NotEq: np.not_equal}
+GRADE = re.compile(r"(?:[^\W\d]+ )?(-?\d+(?:\.\d+)?)(?: ?[^\W\d]+)?")  # as in 3, Grade 3 or 20 mg
 RARE = "(rare levels)"
 
 
@@ -84,11 +86,18 @@ class _Reader:
                 with np.errstate(all="ignore"):
                     return np.asarray(ARITHMETIC[type(op)](self.number(left), self.number(right)))
             case ast.Name(name):
-                column = self.columns[name]
-                return column.yes_no if column.words.any() and column.is_yes_no else column.as_numbers()
+                return _numbers(self.columns[name])
             case ast.Compare() | ast.BoolOp():
                 return self.truth(node).astype(float)
         raise StudyError(f"{ast.unparse(node)} is not a number.")
+
+
+def _numbers(column: Column) -> Floats:
+    """Grades 0 to 4 saved with the codes 1 to 5 are the grades. So are doses that name their arms."""
+    grades = [GRADE.fullmatch(label) for label in column.levels.labels] if column.fully_labelled else []
+    if grades and all(grades):
+        return column.levels.spread([float(grade[1]) for grade in grades if grade], np.nan)
+    return column.yes_no if column.words.any() and column.is_yes_no else column.as_numbers()
 
 
 def _literal(node: ast.expr) -> str | float | None:
@@ -119,7 +128,10 @@ def _recorded(cohort: Cohort, name: str) -> Column:
         if name in decision.encoding.columns:
             index = decision.encoding.columns.index(name)
             item = decision.encoding.inputs[index]
-            return Column(name, _decoded(decision, index), cohort.rows, keep_case=item.keep_case)
+            series, codes = _decoded(decision, index), dict(item.codes) if item.kind == "yes_no" else {}
+            if codes:  # where the file had 1 for No, so does the user's condition
+                series = series.map({YES_NO[level_key(label)]: float(code) for code, label in codes.items()})
+            return Column(name, series, cohort.rows, codes, keep_case=item.keep_case)
     raise StudyError(f"{quote(name)} is constant or blank.")
 
 

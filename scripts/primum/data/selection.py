@@ -12,7 +12,7 @@ from primum.data.decisions import has_left, untreated
 from primum.study.roles import subset_columns
 from primum.study.settings import Study
 from primum.study.syntax import fault_of, parse_condition
-from primum.study.wording import Faults, nearest, quote
+from primum.study.wording import Faults, name_key, nearest, quote
 
 Columns = Mapping[str, Column]
 
@@ -52,8 +52,9 @@ def _in_subset(table: Columns, study: Study, count: int, faults: Faults) -> Bool
     if isinstance(study.subset, str):
         if set(subset_columns(study)) <= set(table):
             # A code for unknown, such as an age of 999, is not an old patient.
-            known = {name: table[name].without(study.missing.get(name, ())) for name in subset_columns(study)}
+            unknown = {name_key(name): codes for name, codes in study.missing.items()}
             with fault_of("`subset`", faults):
+                known = {name: table[name].without(unknown.get(name_key(name), ())) for name in subset_columns(study)}
                 kept = truth(parse_condition(study.subset), known, count)
         return kept
     for name in (name for name in study.subset if name in table):
