@@ -21,4 +21,5 @@ dependencies:
   - scikit-learn >=1.6
   - scipy >=1.14
   - threadpoolctl >=3.5
+  - tqdm >=4.66
   - xlsxwriter >=3.2

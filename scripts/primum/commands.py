@@ -9,6 +9,7 @@ from primum.data.adam import adam_study
 from primum.data.covariates import transform
 from primum.data.describe import describe
 from primum.data.export import refuse_bad_target, write_table
+from primum.data.patients import has_column
 from primum.data.starter import starter_study
 from primum.data.study_table import checked_study, read_study_tables
 from primum.data.tables import read_table
@@ -60,7 +61,7 @@ def predict(
     account = f"Wrote decisions for {counted(len(decisions), 'patient')} to {output_path}."
     if (unlike := ~decisions["supported"].to_numpy(dtype=bool)).any():
         account += f" For {unlike.sum():,} unlike those studied there is no recommendation: keep current care."
-        account += _unfamiliar_columns(policy, frame[unlike])
+        account += _unfamiliar_columns(policy, frame[unlike]) + _unmarked_stages(policy, frame)
     return account
 
 
@@ -88,3 +89,14 @@ def _unfamiliar_columns(policy: Policy, frame: pd.DataFrame) -> str:
     counts = zip(baseline.columns, (~transform(baseline, frame)[1]).sum(axis=0), strict=True)
     found = [f"{quote(name)} in {counted(int(count), 'row')}" for name, count in counts if count]
     return f" Unfamiliar values: {', '.join(found)}." if found else ""
+
+
+def _unmarked_stages(policy: Policy, frame: pd.DataFrame) -> str:
+    """Which later decisions are withheld from rows that are not shown to be due."""
+    notes = []
+    for number, stage in enumerate(policy.stages, start=1):
+        reached = stage.needs_mark and stage.reached(frame)[0].any()
+        if reached and not (stage.randomised and has_column(frame, stage.randomised)):
+            remedy = f"Add the column {quote(stage.randomised)}" if stage.randomised else "Learn with `randomised`"
+            notes.append(f" Decision {number} was studied only in some patients. {remedy} to say who is due.")
+    return "".join(notes)

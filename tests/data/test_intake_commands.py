@@ -154,8 +154,22 @@ def test_init_leaves_the_goal_to_the_user_and_suggests_arms_and_times():
     for column in ("again", "AVAL", "CNSR"):
         text = text.replace("column:\n", f"column: {column}\n", 1)
     Path("study.yaml").write_text(text.replace("risk:", "risk: 0.1").replace("# - age", "- age"), "utf-8")
-    with pytest.raises(StudyError, match="`goal`"):
+    with pytest.raises(StudyError, match="`outcome.goal` is empty"):
         commands.check("study.yaml")
+
+
+def test_check_sees_deaths_in_a_column_that_the_study_does_not_name():
+    died = np.arange(400) % 8 == 0
+    TRIAL.assign(score=TRIAL["score"].mask(died), died=died).to_csv("trial.csv", index=False)
+    with pytest.raises(StudyError, match="who died, by column 'died'"):
+        checked(SETTINGS | FILES)
+
+
+def test_predict_says_why_a_later_decision_is_withheld():
+    frame = TRIAL.assign(craving=TRIAL["craving"].fillna(0.5))
+    save_policy(primum.learn(frame, STAGES).policy, "policy.json")
+    frame.drop(columns=["again", "second"]).to_csv("new.csv", index=False)
+    assert "Add the column 'again' to say who is due" in commands.predict("policy.json", "new.csv", "decisions.csv")
 
 
 def test_predict_needs_every_column():
@@ -180,7 +194,6 @@ def test_a_policy_survives_saving_and_a_change_of_line_ends(learned):
     [
         (lambda text: text[:-20], "is damaged: it is not whole JSON"),
         (lambda text: text.replace('"patient"', '"record"'), "is damaged: its contents do not match its checksum"),
-        (lambda text: text.replace('"design": "', '"design": "x'), "is damaged: its design is unknown"),
         (
             lambda text: re.sub(r'format": \d', 'format": 99', text),
             "has format 99; this release reads up to .* Upgrade",

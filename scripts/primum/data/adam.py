@@ -142,7 +142,7 @@ def _outcomes(path: Path, table: Columns, arm_of: dict[str, int]) -> list[str]:
 
 
 def _harms(path: Path, table: Columns) -> list[str]:
-    where = {name: "Y" for name in ("TRTEMFL", "AESER") if name in table}
+    where: dict[str, str] = {name: "Y" for name in ("TRTEMFL", "AESER") if name in table}
     matched = np.all([table[name].among(["Y"]) for name in where], axis=0).any()
     return [SERIOUS.format(**_source(path, where))] if matched else []
 

@@ -287,8 +287,8 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> d
             series.attrs = {}
             try:
                 found[name] = Column(name, _plain(series), rows, labels.get(series.name, {}), titles.get(series.name))
-            except UnicodeError:
-                faults.append(f"Column {quote(name)} holds bytes that are not UTF-8 text. Decode it first.")
+            except (UnicodeError, ArithmeticError):  # bytes in another encoding, or a decimal that signals
+                faults.append(f"Column {quote(name)} holds values that are neither numbers nor UTF-8 text.")
         elif matches:
             faults.append(f"The table has {len(matches)} columns named {quote(name)}. Rename or remove all but one.")
         else:

@@ -19,6 +19,7 @@ CODE = re.compile(r"-?(9+[678]?|8+|7+)(\.[89]+)?|-\d")
 PLAIN_CODE = re.compile(r"-9(\.9+)?|-?(99+[678]?|888+|777+)(\.[89]+)?")  # needs no company to be suspect
 MOST_CODES = 3  # at each end
 NEIGHBOURS = 10
+FAR_FROM_YES_NO = 6  # beside nothing but 0 and 1, or 1 and 2, any number so far off is a code or a slip
 CHANCE_OF_FALSE_ALARM = 1e-4
 
 
@@ -60,6 +61,8 @@ def odd_code(column: Column, *, coded: bool = False) -> float | None:
 def _stands_apart(column: Column, value: float, count: float, rest: Floats) -> bool:
     written, gap = f"{value:.15g}", abs(value - rest[0])
     if PLAIN_CODE.fullmatch(written) and gap > 2 * np.ptp(rest) and len(column) >= 20:
+        return True
+    if len(rest) == 2 and sorted(rest) in ([0, 1], [1, 2]) and gap >= FAR_FROM_YES_NO:
         return True
     if not CODE.fullmatch(written) or len(rest) < 2:
         return False

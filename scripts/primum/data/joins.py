@@ -15,8 +15,8 @@ from primum.study.sizes import MAX_LEVELS
 from primum.study.wording import Faults, counted, listing, naming, nearest, quote
 
 
-def joined_columns(endpoint: EndpointSettings) -> list[str]:
-    """What an endpoint reads from its own table, besides `id`."""
+def columns_read(endpoint: EndpointSettings) -> list[str]:
+    """What an endpoint reads from its table, besides `id`."""
     return [*endpoint.where, *endpoint.columns, *([endpoint.time] if endpoint.time else [])]
 
 
@@ -38,7 +38,7 @@ def join_endpoints(
             faults.append(f"{quote(endpoint.name)} needs `tables={{{endpoint.data!r}: frame}}`.{given}")
         elif tables:
             with faults.gathered(with_source=True), naming(endpoint.data):
-                columns = columns_named(tables[endpoint.data], [study.id, *joined_columns(endpoint)])
+                columns = columns_named(tables[endpoint.data], [study.id, *columns_read(endpoint)])
                 endpoints.append(_join(frame, patients, columns[study.id], columns, endpoint))
     faults.refuse()
     return frame, replace(study, outcome=endpoints[0], adverse_events=tuple(endpoints[1:]))

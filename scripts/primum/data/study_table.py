@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import pandas as pd
 
 from primum.data.arrays import Ints
 from primum.data.cohort import Cohort
-from primum.data.joins import joined_columns
-from primum.data.patients import identifiers
+from primum.data.columns import HEADER, find_columns
+from primum.data.joins import columns_read
+from primum.data.other_columns import telling_columns
+from primum.data.patients import has_column, identifiers
 from primum.data.sources import other_tables
 from primum.data.tables import options_taken, read_table
 from primum.study.errors import StudyError
@@ -29,17 +32,28 @@ def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[
     study = study_file.study
     wanted = list(dict.fromkeys([*columns_of(study), *also]))
     ids = [study.id] if study.id else []
-    frame = read_table(study_file.data, wanted, study_file.options, verbatim=[*ids, *filter(None, [study.cluster])])
+    verbatim = [*ids, *filter(None, [study.cluster])]
+    frame = read_table(study_file.data, wanted, study_file.options, verbatim=verbatim)
+    # Columns that the study does not name may show that its blanks are the dead. Their own faults do not matter.
+    telling = [name for name in telling_columns(frame.attrs[HEADER].split("\n")) if not has_column(frame, name)]
+    if telling and _may_have_blanks(frame, study):
+        with suppress(StudyError):
+            frame = read_table(study_file.data, wanted + telling, study_file.options, verbatim=verbatim)
     tables = {}
     for name, path in other_tables(study_file).items():
-        wanted = [
-            column for endpoint in study.endpoints if endpoint.data == name for column in joined_columns(endpoint)
-        ]
+        wanted = [column for endpoint in study.endpoints if endpoint.data == name for column in columns_read(endpoint)]
         # Files of one study are written alike, but each has its own layout.
         own = set(vars(study_file.options)) - set(options_taken(path)) | {"header_row", "sheet"}
         options = replace(study_file.options, **dict.fromkeys(own))
         tables[name] = read_table(path, [*ids, *wanted], options, verbatim=ids)
     return frame, tables
+
+
+def _may_have_blanks(frame: pd.DataFrame, study: Study) -> bool:
+    if any(endpoint.data or endpoint.missing for endpoint in study.endpoints):
+        return True
+    columns = find_columns(frame, [name for endpoint in study.endpoints for name in columns_read(endpoint)], Faults())
+    return any(column.blank.any() for column in columns.values())
 
 
 def checked_study(path: Path, prepare: Callable[[pd.DataFrame, Study, Tables], Cohort]) -> tuple[StudyFile, Cohort]:
