@@ -13,6 +13,7 @@ from scipy.linalg import block_diag
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
+from primum.estimate.intervals import ratio
 from primum.estimate.learners import Covariates
 from primum.estimate.learners.boosting import REPRODUCIBLE
 from primum.estimate.learners.covariates import ModelTerm, blocks_of
@@ -21,11 +22,11 @@ from primum.estimate.learners.problem import Problem, training_rows, two_valued
 from primum.estimate.learners.regression import by_arm_and_term
 from primum.estimate.learners.screening import MOST_PAIRED, SCREENED_ROWS, Screen, strongest
 
-ROWS_PER_TERM = 3  # with fewer, only the strongest confounders are fitted
+ROWS_PER_TERM = 2  # with fewer, only the strongest confounders are fitted
 PAIRED, SPLIT = 5, 8  # leading confounders: those whose products are all fitted, and those that trees may split on
 CURVES, PRODUCTS = 3, 6  # picked by screening
-TREES, LEAVES = 8, 4
-SPLIT_EVIDENCE = 8.0  # chi-square
+TREES, LEAVES, ROWS_PER_TREE = 4, 6, 400
+SPLIT_EVIDENCE = 3.0  # chi-square
 # Prior scales, in residual standard deviations. A term's slope is free, and the arms' differences in it are not.
 CONSTANT_SCALES, TERM_SCALES = (10.0, 10.0), (1.0, 0.1)
 
@@ -57,7 +58,7 @@ def adjusted(
     )
     sample = problem.sample(SCREENED_ROWS)[0]
     terms, leading = confounding_terms(sample, y[sample.rows], chance[:, sample.rows])
-    leaves = treatment_leaves(sample, leading)
+    leaves = treatment_leaves(sample, leading, chance[:, sample.rows])
 
     def design(rows: Ints) -> Floats:
         return np.vstack([covariates.design(terms, rows), leaves(rows)])
@@ -122,24 +123,29 @@ def positions(table: Floats, most: int) -> Ints:
     return np.column_stack(np.unravel_index(strongest(table.ravel(), most, above=1), table.shape))
 
 
-def treatment_leaves(problem: Problem, features: Ints) -> Callable[[Ints], Bools]:
-    """From patients to whether they are in each leaf of small trees that predict the arm: steps, boxes and ratios."""
+def treatment_leaves(problem: Problem, features: Ints, chance: Floats) -> Callable[[Ints], Bools]:
+    """From patients to whether they are in each leaf of small trees, which find steps, boxes and ratios.
+
+    The trees predict the arm, and again what `chance` leaves of it, since a strong trend can hide a box.
+    """
     import lightgbm
 
     z = problem.covariates.standardised[features]
     settings = REPRODUCIBLE | {
         "num_leaves": LEAVES,
         "learning_rate": 1,
+        "min_gain_to_split": SPLIT_EVIDENCE,
         "max_bin": 127,
         "bin_construct_sample_cnt": 1000,
+        "feature_pre_filter": False,
     }
-    settings |= {"feature_pre_filter": False}
-    boosters, trees = [], max(TREES // (problem.arms - 1), 3)
-    for arm in range(1, problem.arms):
-        given = problem.arm == arm
-        data = lightgbm.Dataset(z.take(problem.rows, axis=1).T, given)
-        least = {"min_gain_to_split": SPLIT_EVIDENCE * given.var()}
-        boosters.append(lightgbm.train(settings | least, data, trees, keep_training_booster=True))
+    data = lightgbm.Dataset(z.take(problem.rows, axis=1).T, params=settings)
+    trees = max(min(len(problem.rows) // ROWS_PER_TREE, TREES) // (problem.arms - 1), 1)
+    given = problem.arm == np.arange(1, problem.arms)[:, None]
+    boosters = [
+        lightgbm.train(settings, data.set_label(ratio(target, target.std())), trees, keep_training_booster=True)
+        for target in np.vstack([given, given - chance[1:]])
+    ]
 
     def leaves(rows: Ints) -> Bools:
         x = z.take(rows, axis=1).T
