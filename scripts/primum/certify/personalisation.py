@@ -1,12 +1,12 @@
 """Does it matter who is treated? The rule against the same arms, in the same shares, given at random."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
-from primum.estimate.intervals import Means, mean_of, ratio
+from primum.estimate.intervals import mean_of, ratio
 from primum.estimate.noise import follows
 from primum.estimate.scores import Chances, Effects, Scorer
 
@@ -55,6 +55,6 @@ def personalisation(
     variances = np.array([size**2 * means.variance for size, means, _ in parts])
     growths = np.array([size * (means.fall if good else means.rise) for size, means, good in parts])
     variance, fall = variances.sum(axis=0), ratio((variances * growths).sum(axis=0), variances.sum(axis=0))
-    test = Means(priced.estimate, np.maximum(priced.variance, variance), fall, fall, difference[0].dof)
+    test = replace(priced, variance=np.maximum(priced.variance, variance), fall=fall, dof=difference[0].dof)
     shown = test.lower(confidence)[0] > 1e-12 and not difference.thin[0]
     return Personalisation(scorer.effects(random), difference, bool(shown))

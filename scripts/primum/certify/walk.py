@@ -82,7 +82,10 @@ def check_fixed(scorer: Scorer, study: Study) -> tuple[list[Tested], float]:
     tests = tests_of(EVERYONE, arms.astype(float), effects, study, 1 - share)
     undecided = ~within_limits(effects, study, 1 - share) & ~effects.thin
     for quantity, limit in zip(limited(study), study.limits, strict=True):
-        undecided &= effects[quantity].estimate - HOPELESS * effects[quantity].se <= limit
+        means = effects[quantity]
+        excess = np.maximum(means.estimate - limit, 0)
+        variance_at_limit = np.maximum(means.variance - means.rise * excess, means.variance / 4)
+        undecided &= excess <= HOPELESS * np.sqrt(variance_at_limit)
     return tests, study.confidence + share * int(undecided.sum())
 
 

@@ -33,14 +33,17 @@ class Options:
 def options_of(cohort: Cohort, study: Study, overlaps: Sequence[Overlap], *, capped: bool = True) -> list[Options]:
     """Without `capped` no cap is read, and only arms that were next to never given are closed."""
     options, supported = [], np.ones(len(cohort), dtype=bool)
-    least = least_chance_for_caps(cohort, study) if capped else 0.0
+    # If a share P of n patients are of a kind, nPg of them had the arm. Their risk could be 3/(nPg) unseen,
+    # which adds 3/(ng) to everyone's, though never more than P.
+    cap = tightest_cap(cohort, study) if capped else np.inf
+    least = UNSEEN_EVENTS / max(effective_count(cohort.sampling.weight) * cap, 1e-300)
     for index, (decision, history, overlap) in enumerate(
         zip(cohort.decisions, cohort.histories, overlaps, strict=True)
     ):
         first, arms = index == 0, np.arange(len(decision.arms))[:, None]
         offered = overlap.support(history).tried(history)
         offered = np.where(decision.due & offered.any(axis=0), offered, arms == decision.arm)
-        support = overlap.support(history, least, first=first)
+        support = overlap.support(history, least, cap, first=first)
         tried = support.tried(history)
         columns = tuple(dict.fromkeys([*rule_columns(study, index), *(f.column for f in support.features)]))
         supported = supported & (~decision.due | (has_choice(tried, first=first) & familiar(cohort, index, columns)))
@@ -57,17 +60,14 @@ def familiar(cohort: Cohort, stage: int, columns: Sequence[str]) -> Bools:
     return known
 
 
-def least_chance_for_caps(cohort: Cohort, study: Study) -> float:
-    """Below this chance of an arm, three unseen events among a kind of patient would use up a whole cap.
-
-    If a share P of n patients are of the kind, nPg had the arm. Their risk could be 3/(nPg), which adds 3/(ng).
-    """
-    least, size = 0.0, effective_count(cohort.sampling.weight)
+def tightest_cap(cohort: Cohort, study: Study) -> float:
+    """In events for each patient of the study. For an amount, an event is two standard deviations."""
+    caps = [np.inf]
     for cap, measurement in zip(study.caps, cohort.measurements[1:], strict=True):
         event = 2 * float(np.nanstd(measurement.values)) if measurement.kind == "number" else 1.0
         share = 1.0 if measurement.among is None else float(cohort.sampling.mass @ measurement.among)
-        least = max(least, UNSEEN_EVENTS * event / max(size * share * cap, 1e-300))
-    return least
+        caps.append(cap * share / event if event > 0 else np.inf)
+    return min(caps)
 
 
 def stages_of(cohort: Cohort, options: Sequence[Options], chances: Sequence[Floats], rows: Ints | slice) -> list[Stage]:

@@ -18,6 +18,7 @@ class Means:
     variance: Floats
     rise: Floats  # how much the variance grows for each unit that the truth lies above the estimate
     fall: Floats  # and below it
+    saturation: Floats  # and shrinks for each squared unit: 1/m, where a risk among m patients cannot pass 1
     dof: Floats
 
     def __getitem__(self, index: slice | Ints | list[int]) -> "Means":
@@ -33,17 +34,18 @@ class Means:
     @staticmethod
     def zeros(count: int) -> "Means":
         zeros = np.zeros(count)
-        return Means(zeros, zeros, zeros, zeros, zeros + 1)
+        return Means(zeros, zeros, zeros, zeros, zeros, zeros + 1)
 
     @property
     def se(self) -> Floats:
         return np.sqrt(self.variance)
 
     def margin(self, growth: Floats, confidence: float | Floats) -> Floats:
-        """The δ that solves δ² = t² (variance + growth · δ)."""
-        t = stdtrit(self.dof, confidence)
-        half = t**2 * growth / 2
-        return np.asarray(half + np.sqrt(t**2 * self.variance + half**2))
+        """The δ that solves δ² = t² (variance + growth · δ − saturation · δ²), as Wilson's does for a proportion."""
+        squared = stdtrit(self.dof, confidence) ** 2
+        squared /= 1 + squared * self.saturation
+        half = squared * growth / 2
+        return np.asarray(half + np.sqrt(squared * self.variance + half**2))
 
     def upper(self, confidence: float | Floats) -> Floats:
         return self.estimate + self.margin(self.rise, confidence)
@@ -61,9 +63,8 @@ class Means:
 
     def scaled(self, factor: Floats) -> "Means":
         """For a positive factor."""
-        return Means(
-            self.estimate * factor, self.variance * factor**2, self.rise * factor, self.fall * factor, self.dof
-        )
+        stretched = replace(self, estimate=self.estimate * factor, rise=self.rise * factor, fall=self.fall * factor)
+        return stretched.inflated(factor**2)
 
     def inflated(self, factor: Floats | float) -> "Means":
         return replace(self, variance=self.variance * factor)
@@ -90,7 +91,8 @@ def mean_of(scores: Floats, sampling: Sampling) -> Means:
     squares = errors * errors
     variance = squares.sum(axis=1)
     skew = ratio(np.einsum("ij,ij->i", squares, errors), variance)
-    return Means(estimate, variance, np.maximum(skew, 0), np.maximum(-skew, 0), np.full(len(skew), sampling.dof))
+    zeros = np.zeros(len(skew))
+    return Means(estimate, variance, np.maximum(skew, 0), np.maximum(-skew, 0), zeros, zeros + sampling.dof)
 
 
 def covariance_of(scores: Floats, sampling: Sampling) -> Floats:

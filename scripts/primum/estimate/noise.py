@@ -5,7 +5,7 @@ control's. Whether the few patients with heavy weights had an event is luck, whi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,49 +20,49 @@ UNSEEN_EVENTS = 2.7  # z² at 95%: what a score bound allows where no event was 
 SMALLEST_CHANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class Residuals:
-    """An endpoint's residual under each of the last stage's arms, as the model sees it. All are arms by patients."""
+@dataclass(frozen=True, kw_only=True)
+class Noise:
+    """One endpoint's terms: what multiplies c, c² or c³ in a sum over arms and patients, flattened.
 
-    variance: Floats
-    third_moment: Floats
-    step: Floats  # of one more event, or of one more residual as large as any
+    w is a patient's share of the mean, r their residual, and v and m₃ its moments under the model.
+    """
 
-
-def residuals_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage) -> Residuals:
-    """`span` holds the two values of a yes/no endpoint, whose mean fixes its moments. A number's are pooled by arm."""
-    if span is not None:
-        low, high = span
-        mean = np.clip(endpoint.means[-1], low, high)
-        variance = (mean - low) * (high - mean) / endpoint.seen
-        return Residuals(variance, variance * (low + high - 2 * mean) / endpoint.seen, (high - low) / endpoint.seen)
-    residual, ones = endpoint.values - stage.own(endpoint.means[-1]), np.ones(stage.open.shape)
-    count = np.bincount(stage.arm, minlength=stage.arms)
-    squares = residual * residual
-    variance, third = (
-        ratio(np.bincount(stage.arm, power, stage.arms), count) for power in (squares, squares * residual)
-    )
-    return Residuals(variance[:, None] * ones, third[:, None] * ones, np.abs(residual).max() * ones)
-
-
-@dataclass(frozen=True)
-class NoiseTerms:
-    """What multiplies c² or c³ in each sum over arms and patients, flattened, with w a patient's share of the mean."""
-
-    variance: Floats  # w² v / g
-    third_moment: Floats  # w³ m₃ / g²
-    step_squares: Floats  # w² step² / g
-    step_cubes: Floats  # w³ step³ / g²
     spread: Floats  # w v
     skew: Floats  # w m₃
+    variance: Floats  # w² v / g
+    third_moment: Floats  # w³ m₃ / g²
+    step: Floats  # w · (one more event, or one more residual as large as any) / g
+    step_squares: Floats  # g · step²
+    step_cubes: Floats  # g · step³
+    seen: tuple[Floats, Floats, Floats]  # w 1{A = a} r / g, its square and its cube
+    yes_no: bool  # and seen in full for everyone, so that the model's mean fixes the moments exactly
 
 
-def noise_terms(residuals: Residuals, stage: Stage, mass: Floats) -> NoiseTerms:
+def noise_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage, mass: Floats) -> Noise:
+    """`span` holds the two values of a yes/no endpoint. A number's moments are pooled by arm."""
+    residual = endpoint.values - stage.own(endpoint.means[-1])
+    if span is None:
+        count, squares = np.bincount(stage.arm, minlength=stage.arms), residual * residual
+        variance = ratio(np.bincount(stage.arm, squares, stage.arms), count)[:, None]
+        third = ratio(np.bincount(stage.arm, squares * residual, stage.arms), count)[:, None]
+        event = np.abs(residual).max()
+    else:
+        (low, high), mean = span, np.clip(endpoint.means[-1], *span)
+        variance = (mean - low) * (high - mean) / endpoint.seen
+        third, event = variance * (low + high - 2 * mean) / endpoint.seen, (high - low) / endpoint.seen
     weight = mass / np.maximum(stage.chance, SMALLEST_CHANCE)
-    variance, third, step = residuals.variance * mass, residuals.third_moment * mass, residuals.step * weight
-    step_squares = mass * residuals.step * step
-    terms = variance * weight, third * weight * weight, step_squares, step_squares * step, variance, third
-    return NoiseTerms(*(term.ravel() for term in terms))
+    step, seen = event * weight, (stage.inverse * (mass * residual)).ravel()
+    return Noise(
+        spread=(mass * variance).ravel(),
+        skew=(mass * third).ravel(),
+        variance=(mass * variance * weight).ravel(),
+        third_moment=(mass * third * weight * weight).ravel(),
+        step=step.ravel(),
+        step_squares=(mass * event * step).ravel(),
+        step_cubes=(mass * event * step * step).ravel(),
+        seen=(seen, seen * seen, seen * seen * seen),
+        yes_no=span is not None and bool((endpoint.seen == 1).all()),
+    )
 
 
 class Departures:
@@ -96,33 +96,44 @@ class Departures:
             return patients, patients
         return patients, np.minimum(*(kish(sampling.totals(side.T).T) for side in sides))
 
-    def widened(self, means: Means, terms: NoiseTerms, *, clustered: bool) -> Means:
-        """Tilt the model along its targeting path: the variance V then grows at the rate M/V, with M the third moment.
+    def tilted(self, means: Means, noise: Noise, *, clustered: bool) -> Means:
+        """Tilt the model along its targeting path, and follow the variance V: at first it grows at the rate M/V.
 
-        Where events are few, that ratio is itself unknown, so unseen events join both sums.
+        M is the third moment. Where events are few, that ratio is itself unknown, so unseen events join both sums.
         """
-        variance, third = self.squares @ terms.variance, self.cubes[0] @ terms.third_moment
-        step = ratio(self.cubes[1] @ terms.step_cubes, self.squares @ terms.step_squares)
+        (cubes, sizes), squares = self.cubes, self.squares
+        variance, third = squares @ noise.variance, cubes @ noise.third_moment
+        step_squares = squares @ noise.step_squares
+        step = ratio(sizes @ noise.step_cubes, step_squares)
         unseen = UNSEEN_EVENTS * step**2
         rise, fall = (np.maximum(ratio(sign * third + unseen * step, variance + unseen), 0) for sign in (1, -1))
+        # The path passes the estimate where it has made the estimate's own correction to the model.
+        # It is convex, so its tangent is not followed below what the residuals show.
+        seen = squares @ noise.seen[1]
+        variance = np.maximum(
+            variance + ratio(third, variance) * (self.flat @ noise.seen[0]), np.minimum(seen, variance)
+        )
+        rest = np.maximum(means.variance - (seen if noise.yes_no else variance), 0)
         if clustered:
-            between = np.maximum(means.variance - variance, 0)
-            up, down = self.relative_growth(terms)
-            rise, fall = (
-                rise + 2 * between * np.maximum(up, -down).clip(0),
-                fall + 2 * between * np.maximum(down, -up).clip(0),
-            )
-        return replace(
-            means,
-            variance=np.maximum(means.variance, variance),
-            rise=np.maximum(means.rise, rise),
-            fall=np.maximum(means.fall, fall),
+            up, down = self.relative_growth(noise)
+            rise += 2 * rest * np.maximum(up, -down).clip(0)
+            fall += 2 * rest * np.maximum(down, -up).clip(0)
+        skew = means.rise - means.fall
+        if noise.yes_no:  # what the residuals happened to show gives way to what the model expects
+            skew = ratio(skew * means.variance - cubes @ noise.seen[2], variance + rest)
+        return Means(
+            estimate=means.estimate,
+            variance=variance + rest,
+            rise=np.maximum(rise, skew),
+            fall=np.maximum(fall, -skew),
+            saturation=ratio(step**2, step_squares) * noise.yes_no,
+            dof=means.dof,
         )
 
-    def relative_growth(self, terms: NoiseTerms) -> tuple[Floats, Floats]:
+    def relative_growth(self, noise: Noise) -> tuple[Floats, Floats]:
         """Clusters differ in proportion to v. On each side: how fast log Σ c w v grows with that side's mean."""
         up, down = (np.maximum(sign * self.flat, 0) for sign in (1, -1))
-        return ratio(up @ terms.skew, (up @ terms.spread) ** 2), ratio(down @ terms.skew, (down @ terms.spread) ** 2)
+        return ratio(up @ noise.skew, (up @ noise.spread) ** 2), ratio(down @ noise.skew, (down @ noise.spread) ** 2)
 
 
 def follows(stages: Sequence[Stage], chances: Sequence[Floats]) -> Floats:

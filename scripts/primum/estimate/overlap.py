@@ -56,9 +56,16 @@ class Overlap:
     never_due: tuple[Box, ...] = ()
     needs_mark: bool = False  # some patients were not due, and their history does not show it
 
-    def support(self, history: History, least: float = 0.0, *, first: bool = True) -> Support:
-        """A later control is never closed for being seldom given, since that would force a treatment."""
-        untried = [arm.region(history.x, least if index or first else 0.0) for index, arm in enumerate(self.arms)]
+    def support(self, history: History, least: float = 0.0, tolerated: float = 0.0, *, first: bool = True) -> Support:
+        """An arm is closed where its chance is under `least`, unless that is so for only a `tolerated` share.
+
+        A later control is never closed for being seldom given, since that would force a treatment.
+        """
+        untried = []
+        for index, arm in enumerate(self.arms):
+            never, seldom = arm.region(history.x, 0.0), arm.region(history.x, least if index or first else 0.0)
+            matters = seldom != never and np.mean(seldom.holds(history.x) & ~never.holds(history.x)) > tolerated
+            untried.append(seldom if matters else never)
         return Support.of(history.features, tuple(untried), Region(self.never_due))
 
 

@@ -33,7 +33,22 @@ def fit_chances(
         chances = np.ascontiguousarray(decision.probability.T)
     # A patient may have had an arm that was all but never given to their kind.
     chances = np.where(offered, chances, had * floor)
-    return np.asarray(chances / chances.sum(axis=0))
+    chances /= chances.sum(axis=0)
+    return chances if decision.probability is not None else np.array(list(map(pooled_tail, chances, offered & wanted)))
+
+
+def pooled_tail(chance: Floats, among: Bools) -> Floats:
+    """Give the patients least likely to have an arm their mean chance, so that none alone carries a huge weight.
+
+    The pool is expected to hold √m / 2 of the arm's m patients: a vanishing part of a large study.
+    """
+    rows = np.flatnonzero(among)
+    rows = rows[np.argsort(chance[rows])]
+    expected = np.cumsum(chance[rows])
+    tail = rows[expected <= np.sqrt(expected[-1:].sum()) / 2]
+    pooled = chance.copy()
+    pooled[tail] = chance[tail].sum() / max(len(tail), 1)
+    return pooled
 
 
 def estimated_chances(

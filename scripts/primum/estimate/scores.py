@@ -13,7 +13,7 @@ from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
 from primum.estimate.continuation import Continuation, continuation_of
 from primum.estimate.intervals import Means, mean_of, ratio
-from primum.estimate.noise import Departures, NoiseTerms, noise_terms, residuals_of
+from primum.estimate.noise import Departures, Noise, noise_of
 from primum.estimate.quantities import SHARE, Quantity
 from primum.estimate.stage import Stage
 from primum.policies.rule import one_hot
@@ -49,7 +49,7 @@ class Scorer:
     _tables: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
     _baselines: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
     _contrasts: dict[int, list[Floats]] = field(default_factory=dict, init=False, repr=False)
-    _noise: dict[int, NoiseTerms] = field(default_factory=dict, init=False, repr=False)
+    _noise: dict[int, Noise] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def patients(self) -> int:
@@ -121,11 +121,11 @@ class Scorer:
         later = self.later_effects(chances, contrasts)
         return under(chances[0], contrasts[0] + later[0] if later else contrasts[0])
 
-    def noise(self, quantity: int) -> NoiseTerms:
+    def noise(self, quantity: int) -> Noise:
         if quantity not in self._noise:
             of, last = self.quantities[quantity], self.stages[-1]
             mass = self.sampling.mass if of.among is None else self.sampling.mass * of.among
-            self._noise[quantity] = noise_terms(residuals_of(of.endpoint, of.span, last), last, mass)
+            self._noise[quantity] = noise_of(of.endpoint, of.span, last, mass)
         return self._noise[quantity]
 
     def expected(self, chances: Chances, quantity: int) -> Floats:
@@ -165,13 +165,13 @@ class Scorer:
         scores = scores if against is None else scores - self.scores(against, quantity)
         if of.among is None and not of.among_treated:
             means = mean_of(scores, self.sampling)
-            return means if quantity == SHARE else departures.widened(means, self.noise(quantity), clustered=clustered)
+            return means if quantity == SHARE else departures.tilted(means, self.noise(quantity), clustered=clustered)
         counted = self.scores(chances, SHARE) if of.among is None else of.among[None].astype(float)
         scores = scores if of.among is None else scores * counted
         share = np.maximum(counted @ mass, 0)
         theta = ratio(scores @ mass, share)
         error = mean_of(scores - theta[:, None] * counted, self.sampling)
-        error = departures.widened(error, self.noise(quantity), clustered=clustered)
+        error = departures.tilted(error, self.noise(quantity), clustered=clustered)
         return replace(error.scaled(ratio(np.ones(1), share)), estimate=theta)
 
 

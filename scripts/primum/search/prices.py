@@ -38,9 +38,11 @@ def priced_effects(training: Training, se: Floats) -> tuple[Floats, ...]:
     if len(training.stages) > 1:
         return training.effects
     (effects,) = training.effects
-    noise = training.noise.reshape(effects[1:].shape) / training.mass
+    tilt = (training.z / se)[:, None]
+    # The second factor is the next term of the tilt, which a heavy weight makes large.
+    noise = (tilt / 2 * training.noise * (1 + tilt * training.steps)).reshape(effects[1:].shape) / training.mass
     surcharge = np.zeros(effects.shape)
-    surcharge[1:, 1:] = (training.z / (2 * se))[:, None, None] * (noise[:, 1:] + noise[:, :1])
+    surcharge[1:, 1:] = noise[:, 1:] + noise[:, :1]
     return (effects + surcharge,)
 
 
@@ -56,7 +58,7 @@ def plan_for(training: Training, extra_room: Floats | float = 0.0) -> Plan:
     count, unit = len(training.limits), training.unit
     whole_gain = sum(training.mass @ np.abs(effects[0]).max(axis=0) for effects in training.effects) or 1.0
     trial_prices = np.outer(FIRST_PRICES, whole_gain / unit / max(count, 1))
-    se = np.sqrt(training.noise.sum(axis=1) / 2 + training.least_se**2)
+    se = training.broad_se
     totals, variances = np.empty((0, 1 + count)), np.empty((0, count))
     for _ in range(ROUNDS_FOR_A_LIMIT * count or 1):
         chances = training.best_responses(worth_at(priced_effects(training, se), trial_prices))

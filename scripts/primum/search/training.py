@@ -74,9 +74,20 @@ class Training:
     @cached_property
     def noise(self) -> Floats:
         """Limits by (last arms × patients): what a departure of 1 adds to the variance of the tested estimate."""
-        to_tested = 1 / (self.mass @ self.mass) / self.size
         terms = [self.scorer.noise(1 + index).variance * scale**2 for index, scale in enumerate(self.scales)]
-        return np.reshape(terms, (len(terms), self.stages[-1].open.size)) * to_tested
+        return np.reshape(terms, (len(terms), self.stages[-1].open.size)) * self.to_tested
+
+    @cached_property
+    def steps(self) -> Floats:
+        """Likewise: how far one event moves a tested risk. Zero for an amount."""
+        caps = enumerate(self.scorer.quantities[1:SHARE], start=1)
+        terms = [self.scorer.noise(index).step * (of.span is not None) for index, of in caps]
+        return np.reshape(terms, self.noise.shape) * self.scales[:, None] * self.to_tested
+
+    @property
+    def to_tested(self) -> float:
+        """The effective number of these patients, over that of those tested."""
+        return float(1 / (self.mass @ self.mass) / self.size)
 
     @property
     def z(self) -> float:
@@ -97,7 +108,13 @@ class Training:
     @cached_property
     def unit(self) -> Floats:
         """The size of each limit, for comparing them: the limit itself, unless the noise is larger."""
-        return np.maximum(self.limits, self.z * np.sqrt(self.noise.sum(axis=1) + self.least_se**2)) + 1e-300
+        return np.maximum(self.limits, self.z * self.broad_se) + 1e-300
+
+    @cached_property
+    def broad_se(self) -> Floats:
+        """About that of a policy that treats everyone: the noise of two of the last stage's open arms."""
+        last = self.stages[-1]
+        return np.sqrt(self.noise @ last.open.ravel() * 2 / last.arms + self.least_se**2)
 
     def chances(self, rules: Sequence[Rule]) -> Chances:
         """Of one policy."""

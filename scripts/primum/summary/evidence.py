@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from primum.data.arrays import Bools, Ints
+from primum.data.arrays import Bools, Floats, Ints
 from primum.data.cohort import Cohort
 from primum.estimate.endpoint import Endpoint
 from primum.estimate.quantities import quantities_of
@@ -22,6 +22,7 @@ class Evidence:
     endpoints: tuple[Endpoint, ...]
     recommended: tuple[Ints, ...]  # by stage, the candidate's arm
     supported: Bools
+    followed: Floats  # Π π(A)/g under the rules that were tested; zero for patients who shaped a tree
 
     def scorer(self, cohort: Cohort, study: Study) -> Scorer:
         return Scorer(

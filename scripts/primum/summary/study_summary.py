@@ -12,6 +12,7 @@ from primum.certify.personalisation import Personalisation, at_random, personali
 from primum.certify.walk import fixed_chances
 from primum.data.cohort import Cohort
 from primum.estimate.arms import Options
+from primum.estimate.noise import follows
 from primum.estimate.overlap import Overlap
 from primum.estimate.quantities import SHARE
 from primum.estimate.scores import Chances, Scorer
@@ -50,12 +51,14 @@ class Findings:
             candidate = replace(candidate, smooth=smooth)
             policy = replace(policy, smooth=smooth if delivers(self.smooth, study) else None)
         chances = self.chances(chosen)
+        judges, tested, _ = self.held_out(chosen, self.scorer.control)
         evidence = Evidence(
             candidate=candidate,
             stages=self.scorer.stages,
             endpoints=tuple(quantity.endpoint for quantity in self.scorer.quantities[: len(study.endpoints)]),
             recommended=tuple(chance[0].argmax(axis=0) for chance in chances),
             supported=self.options[-1].supported,
+            followed=follows(judges.stages, tested)[0] * (judges.sampling.weight > 0),
         )
         return Result(self.summary(candidate, chances, repeats), policy, evidence)
 
@@ -102,7 +105,7 @@ class Findings:
         if self.rule.chosen is not None and any(decision.probability is None for decision in cohort.decisions):
             from primum.estimate.sensitivity import sensitivity
 
-            keys["sensitivity"] = sensitivity(cohort, study, self.scorer, held_out)
+            keys["sensitivity"] = sensitivity(cohort, study, self.scorer, *learned)
         return keys
 
     def chances(self, candidate: Candidate | None) -> Chances:
