@@ -24,7 +24,7 @@ from primum.study.settings import Study
 
 PRICE_FACTORS = (0.0, 0.5, 0.75, 1.0, 1.3, 1.8)  # a tree cannot be as choosy as the programme that set the price
 TOLL = 0.01  # of the best gain, for each question that a clinician has to ask
-SAFE_LOAD = -0.6  # below it, no question is changed to make a tree safer
+SAFE_LOAD, SAFE_SHARE = -0.6, 0.5  # below both, no question is changed to make a tree safer
 LEAST_REWORDING = 0.05  # the fall in load for which a question is changed
 MOST_MOVES = 200
 MOST_KNOTS = 60
@@ -130,7 +130,7 @@ class Shaper:
         """The smallest kind of change that goes this way, at the best rate of gain to load."""
         changes: list[tuple[Callable[[Questions, Node], Iterator[Node]], float]]
         changes = [(Questions.nudged, 1e-9), (Questions.switched, 1e-9)]
-        if direction == SAFER and policy.load > SAFE_LOAD:
+        if direction == SAFER and (policy.load > SAFE_LOAD or policy.share > SAFE_SHARE):
             changes.append((self.reworded, LEAST_REWORDING))
         for change, least in changes:
             trees = policy.trees
