@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 from statsmodels.duration.survfunc import CumIncidenceRight
 
+import primum
 from primum.data.clean import clean
 from primum.estimate import survival
 from primum.estimate.curves import curves
@@ -246,3 +247,19 @@ def test_a_date_of_entry_among_the_covariates_leaves_the_variance_as_it_was():
     )
     assert dated.values.var() == pytest.approx(undated.values.var(), rel=0.03)
     assert dated.seen.mean() == pytest.approx(undated.seen.mean(), rel=0.03)
+
+
+def test_a_tree_is_learned_and_evaluated_with_times_clusters_and_weights():
+    def trial(seed):
+        """Treatment helps where x > 0, and harms elsewhere."""
+        frame, rng = patients(3000, seed)
+        rate = 0.2 * np.exp(-2 * frame.x * frame.arm)
+        frame = observed(frame, rng.exponential(1 / rate), np.full(3000, np.inf), rng.exponential(8, 3000))
+        return frame.assign(site=rng.integers(60, size=3000), w=rng.uniform(1, 3, 3000))
+
+    study = study_of(3, adverse_events=[], rule="tree", tree_depth=1, cluster="site", weight="w")
+    policy, new = primum.learn(trial(10), study).policy, trial(11)
+    assert (policy.predict(new)["recommend"] == (new.x > 0)).mean() > 0.95
+    gain = primum.evaluate(policy, new, study)["policies"]["recommended"]["gain"]
+    benefit = np.exp(-0.6 * np.exp(-2 * new.x)) - np.exp(-0.6)
+    assert gain["estimate"] == pytest.approx(benefit.clip(0).mean(), abs=3 * gain["se"])
