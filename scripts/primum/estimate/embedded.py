@@ -7,8 +7,10 @@ from itertools import islice, product
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
+from primum.estimate.quantities import GAIN
 from primum.estimate.scores import Scorer
 from primum.estimate.stage import Stage
+from primum.policies.rule import best_arm
 
 MOST_EMBEDDED = 27  # all those of three stages with three arms
 MOST_AT_A_STAGE = 256
@@ -27,18 +29,28 @@ class Embedded:
         return [arms_under(choice, stage.open) for choice, stage in zip(self.choices, stages, strict=True)]
 
 
-def embedded_regimes(scorer: Scorer, advantages: Sequence[Floats]) -> tuple[list[Embedded], bool]:
-    """And whether they are all there. Where they are too many, those with the highest `advantages` are kept.
+def embedded_regimes(scorer: Scorer) -> tuple[list[Embedded], bool]:
+    """And whether they are all there. Where they are too many, those that the effect models favour are kept.
 
     A regime is left out if no one followed it, and makes no choice at a stage where none of its followers had one.
     """
     mass = scorer.sampling.mass
     regimes, complete = [Embedded((), np.arange(len(mass)), mass, 0.0)], True
-    for stage, advantage in zip(scorer.stages, advantages, strict=True):
+    for stage, advantage in zip(scorer.stages, advantages(scorer), strict=True):
         longer = [extended for regime in regimes for extended in extensions(regime, stage, advantage)]
         best = np.argsort([-regime.promise for regime in longer], kind="stable")[:MOST_EMBEDDED]
         regimes, complete = [longer[index] for index in sorted(best)], complete and len(best) == len(longer)
     return regimes, complete
+
+
+def advantages(scorer: Scorer) -> list[Floats]:
+    """By stage, each arm's worth less the best arm's. Over a regime they sum to what it loses against the best."""
+    found, contrasts, best = list[Floats](), scorer.contrasts(GAIN), None
+    for k, stage in reversed(list(enumerate(scorer.stages))):
+        worth = contrasts[k] if best is None else contrasts[k] + scorer.continuations[k].expect(best)
+        best = best_arm(worth, stage.open)[1]
+        found.insert(0, worth - best)
+    return found
 
 
 def extensions(regime: Embedded, stage: Stage, advantage: Floats) -> Iterator[Embedded]:

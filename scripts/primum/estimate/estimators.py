@@ -9,11 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from primum.data.arrays import Floats
+from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Cohort
 from primum.estimate.basis import Standardised, fewest_terms, stage_terms, standardise
 from primum.estimate.bends import fit_bends
 from primum.estimate.gestimation import Equation, Estimate, g_estimate
+from primum.estimate.intervals import ratio
 from primum.estimate.noise import follows
 from primum.estimate.quantities import GAIN
 from primum.estimate.scores import Chances, Scorer, backward_step, under
@@ -37,9 +38,19 @@ class EffectModel:
         effects[1:] = active * (self.estimate.coefficients.reshape(len(active), -1) @ self.equation.z.T)
         return effects
 
-    def influence_on(self, weights: Floats) -> Floats:
-        """Each patient's influence, through β, on Σ weights · effects."""
-        return np.asarray(self.estimate.influence @ ((weights[1:] * self.equation.active) @ self.equation.z).ravel())
+    def influence_on(self, weights: Floats, folds: Sequence[Bools] = ()) -> Floats:
+        """Each patient's influence, through β, on Σ weights · effects.
+
+        A rule learned outside a fold follows the errors of β. So the patients of each of these folds count at the rate
+        of their own fold's rule, which in effect judges it by their own β.
+        """
+        influence, z, weights = self.estimate.influence, self.equation.z, weights[1:] * self.equation.active
+        rate = (weights @ z).ravel()
+        scores = influence @ rate
+        for rows in folds:
+            own_rate = ratio((weights[:, rows] @ z[rows]).ravel(), self.equation.sampling.mass[rows].sum())
+            scores[rows] += influence[rows] @ (own_rate - rate)
+        return np.asarray(scores)
 
 
 def effect_models(cohort: Cohort, study: Study, scorer: Scorer, quantity: int) -> list[EffectModel]:
@@ -66,6 +77,7 @@ def effect_models(cohort: Cohort, study: Study, scorer: Scorer, quantity: int) -
 class Estimators:
     scorer: Scorer
     models: Sequence[EffectModel] = ()  # of the outcome; without them, only the estimators that need none
+    folds: Sequence[Bools] = ()  # for a learned regime, the patients whom each fold held out
 
     def gains(self, chances: Chances) -> dict[str, Floats]:
         """Over the control."""
@@ -99,7 +111,7 @@ class Estimators:
         mass = self.scorer.sampling.mass
         scores, reach = np.zeros(len(mass)), np.ones(len(mass))
         for stage, (chance,), model in zip(self.scorer.stages, chances, self.models, strict=True):
-            scores += reach * under(chance, model.effects) + model.influence_on(mass * reach * chance)
+            scores += reach * under(chance, model.effects) + model.influence_on(mass * reach * chance, self.folds)
             reach = reach * under(chance, stage.inverse)
         return scores
 
@@ -112,7 +124,7 @@ class Estimators:
         # Forwards: the weight that the mean gives each patient's effects, directly and through the earlier m.
         direct, through_m = scorer.sampling.mass, np.zeros(scores.shape[-1])
         for k, (stage, (chance,), model) in enumerate(zip(scorer.stages, chances, self.models, strict=True)):
-            scores += model.influence_on((direct + through_m) * chance)
+            scores += model.influence_on((direct + through_m) * chance, self.folds)
             if k < len(later):
                 through_m = scorer.continuations[k].transposed(chance * (through_m + direct * (1 - stage.inverse)))
                 direct = direct * under(chance, stage.inverse)

@@ -23,11 +23,12 @@ def printed_rules(policy: Policy, cohort: Cohort) -> list[dict[str, Any]]:
         if index == 1:
             follows = "the recommended first treatment"
             strays = f"{'the other' if len(cohort.decisions[0].arms) == 2 else 'another'} first treatment"
-        when = f"{heading}, after {follows}{again}" if index and stage.off_path else heading + again
+        off_path = stage.off_path or (stage.rule if index == 1 and isinstance(stage.rule.basis, Terms) else None)
+        when = f"{heading}, after {follows}{again}" if index and off_path else heading + again
         entries.append({"name": ORDINALS[index], "when": when, "off_path": False} | printed(stage.rule, cohort, index))
-        if index and stage.off_path:
+        if index and off_path:
             name, when = "otherwise" if index == 1 else f"otherwise_{index + 1}", f"{heading}, after {strays}{again}"
-            entries.append({"name": name, "when": when, "off_path": True} | printed(stage.off_path, cohort, index))
+            entries.append({"name": name, "when": when, "off_path": True} | printed(off_path, cohort, index))
     return entries
 
 

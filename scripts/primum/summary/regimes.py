@@ -1,6 +1,5 @@
 """Regimes side by side under each estimator, and the differences between them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -18,7 +17,9 @@ from primum.estimate.scores import FEWEST_FOLLOWERS, Chances, Scorer
 from primum.study.settings import Study
 from primum.study.syntax import LEARNED
 
-Learned = tuple[Sequence[Floats], float]  # the held-out chances by stage, and the factor on their variances
+# The patients who tested the learned rules (for a tree, only some have weight), their held-out chances, and the factor
+# on the variances.
+Learned = tuple[Scorer, Chances, float]
 
 
 @dataclass(frozen=True)
@@ -27,25 +28,28 @@ class Valued:
     kind: str
     entry: dict[str, Any]
     gains: dict[str, Floats]  # the scores of each estimator
+    mass: Floats  # of the patients who are scored
     followers: float  # their effective number
     inflation: float
+
+    def paired(self, estimator: str, mass: Floats) -> Floats:
+        """Scores with the same mean and error among all the patients, who have this `mass`."""
+        estimate = self.mass @ self.gains[estimator]
+        return np.asarray(estimate + self.mass / mass * (self.gains[estimator] - estimate))
 
 
 def regime_keys(cohort: Cohort, study: Study, scorer: Scorer, learned: Learned) -> dict[str, Any]:
     """For one decision: the user's regimes and the learned rule."""
-    regimes = written_and_learned(cohort, study, Estimators(scorer), learned)
+    judge, chances, inflation = learned
+    regimes = written_regimes(cohort, study, Estimators(scorer))
+    regimes.append(valued(LEARNED, "learned", chances, Estimators(judge), study, inflation))
     differences = [difference(*pair, scorer, study) for pair in combinations(regimes, 2)]
     return {"regimes": [regime.entry for regime in regimes], "differences": differences}
 
 
-def written_and_learned(cohort: Cohort, study: Study, estimators: Estimators, learned: Learned) -> list[Valued]:
+def written_regimes(cohort: Cohort, study: Study, estimators: Estimators) -> list[Valued]:
     written = {name: estimators.scorer.chances_of(written_arms(cohort, study, name)) for name in study.regimes}
-    regimes = [valued(name, "written", chances, estimators, study) for name, chances in written.items()]
-    return [*regimes, valued(LEARNED, "learned", one_policy(learned[0]), estimators, study, learned[1])]
-
-
-def one_policy(chances: Sequence[Floats]) -> Chances:
-    return [chance.reshape(1, *chance.shape[-2:]) for chance in chances]
+    return [valued(name, "written", chances, estimators, study) for name, chances in written.items()]
 
 
 def valued(
@@ -61,7 +65,7 @@ def valued(
     entry = {
         "name": name,
         "kind": kind,
-        "followers": int(np.count_nonzero(weight)),
+        "followers": int(np.count_nonzero(weight * scorer.sampling.mass)),
         "too_few": too_few(min(followers, compared)),
         "value": intervals(values, scorer, confidence, followers, inflation),
         "gain": intervals(gains, scorer, confidence, compared, inflation)
@@ -75,11 +79,12 @@ def valued(
     if estimators.models:
         gap = mean_of(gains["augmented_assisted"] - gains["augmented_ipw"], scorer.sampling)
         entry["disagreement"] = interval(gap, confidence, compared)
-    return Valued(name, kind, entry, gains, float(followers), inflation)
+    return Valued(name, kind, entry, gains, scorer.sampling.mass, float(followers), inflation)
 
 
 def difference(versus: Valued, regime: Valued, scorer: Scorer, study: Study) -> dict[str, Any]:
-    paired = {key: gain - versus.gains[key] for key, gain in regime.gains.items()}
+    mass = scorer.sampling.mass
+    paired = {key: regime.paired(key, mass) - versus.paired(key, mass) for key in regime.gains}
     followers, inflation = min(regime.followers, versus.followers), max(regime.inflation, versus.inflation)
     gain = intervals(paired, scorer, study.confidence, followers, inflation)
     return {"regime": regime.name, "versus": versus.name, "gain": gain}

@@ -10,24 +10,25 @@ from primum.data.cohort import Cohort, Decision
 from primum.estimate.basis import stage_terms
 from primum.estimate.embedded import Choice, embedded_regimes
 from primum.estimate.estimators import EffectModel, Estimators, effect_models
+from primum.estimate.fit import training_rows
 from primum.estimate.intervals import mean_of
 from primum.estimate.noise import follows, kish
 from primum.estimate.quantities import GAIN
-from primum.estimate.scores import Chances, Scorer, under
+from primum.estimate.scores import Chances, Scorer
 from primum.policies.policy import Policy
 from primum.policies.support import has_choice
 from primum.policies.terms import label_of
 from primum.study.settings import Study
+from primum.study.syntax import LEARNED
 from primum.summary.printed_rules import ORDINALS, printed_rules
 from primum.summary.regimes import (
     Learned,
     Valued,
     difference,
     interval,
-    one_policy,
     too_few,
     valued,
-    written_and_learned,
+    written_regimes,
 )
 
 MOST_CELLS = 200
@@ -40,6 +41,13 @@ def sequence_keys(
     """`scorer` is cross-fitted, and `rules` holds the learned rules even where they are withheld."""
     models = [effect_models(cohort, study, scorer, quantity) for quantity in range(len(study.endpoints))]
     estimators = Estimators(scorer, models[GAIN])
+    judge, chances, inflation = learned
+    held_out = Estimators(
+        judge,
+        models[GAIN] if judge is scorer else effect_models(cohort, study, judge, GAIN),
+        [~train for fold in range(study.folds) for train in training_rows(cohort, study, fold)],
+    )
+    rule = valued(LEARNED, "learned", chances, held_out, study, inflation)
     tried = [stage.support.tried(history) for stage, history in zip(rules.stages, cohort.histories, strict=True)]
     return {
         "cells": cells(cohort),
@@ -50,10 +58,10 @@ def sequence_keys(
         "search": study.search,
         "rules": printed_rules(rules, cohort),
         "delivered": delivered,
-        **comparison(cohort, study, estimators, learned),
+        **comparison(cohort, study, estimators, rule),
         "coefficients": [row for index, each in enumerate(models) for row in coefficients(each, index, study)],
         "dropped_modifiers": [list(stage_terms(cohort, study, index).dropped) for index in range(len(study.stages))],
-        "disagreement": disagreement(estimators, one_policy(learned[0]), study.confidence),
+        "disagreement": disagreement(held_out, chances, study.confidence),
     }
 
 
@@ -67,13 +75,9 @@ def cells(cohort: Cohort) -> list[dict[str, Any]]:
     return found
 
 
-def comparison(cohort: Cohort, study: Study, estimators: Estimators, learned: Learned) -> dict[str, Any]:
-    scorer, chances = estimators.scorer, one_policy(learned[0])
-    contrasts = scorer.contrasts(GAIN)
-    worth = [now + later for now, later in zip(contrasts, [*scorer.later_effects(chances, contrasts), 0], strict=True)]
-    # A regime's advantages over the learned rules sum to the difference in their values.
-    advantages = [(each - under(chance, each)[:, None])[0] for each, chance in zip(worth, chances, strict=True)]
-    regimes, complete = embedded_regimes(scorer, advantages)
+def comparison(cohort: Cohort, study: Study, estimators: Estimators, learned: Valued) -> dict[str, Any]:
+    scorer = estimators.scorer
+    regimes, complete = embedded_regimes(scorer)
     embedded = []
     for regime in regimes:
         name = ", then ".join(filter(None, map(choice_name, regime.choices, cohort.decisions)))
@@ -82,7 +86,7 @@ def comparison(cohort: Cohort, study: Study, estimators: Estimators, learned: Le
     level = 1 - (1 - study.confidence) / max(len(embedded) - 1, 1)
     for each in embedded:
         each.entry["like_best"] = not falls_short(each, best, scorer, level)
-    every = embedded + written_and_learned(cohort, study, estimators, learned)
+    every = [*embedded, *written_regimes(cohort, study, estimators), learned]
     pairs = [
         pair
         for pair in combinations(every, 2)

@@ -7,18 +7,26 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from primum.smart.trial import trial_of
 
 import primum
 from primum.data.clean import clean
-from primum.data.conditions import ConditionReader, written_regime
+from primum.data.conditions import holds, written_arms
+from primum.estimate.basis import stage_terms
 from primum.policies.terms import label_of
-from primum.simulate.two_decisions import SCENARIOS, simulate
+from primum.simulate import SCENARIOS
 from primum.study.study_file import parse_study
-from primum.study.syntax import parse_condition, parse_terms
+from primum.study.syntax import parse_terms
 
-FRAME = simulate(SCENARIOS["alcohol"], 300, seed=1).assign(
-    **{"site": ["north", "north", "south", "west"] * 75, "sex": ["F", "F", "M"] * 100, "visit count": [1, 2, 5] * 100}
+FRAME = (
+    SCENARIOS["alcohol"]
+    .draw(300, 1)
+    .assign(
+        **{
+            "site": ["north", "north", "south", "west"] * 75,
+            "sex": ["F", "F", "M"] * 100,
+            "visit count": [1, 2, 5] * 100,
+        }
+    )
 )
 FRAME.loc[:29, "heavy1"] = np.nan
 BASELINE = ["craving1", "heavy1", "age", "site", "sex", "visit count"]
@@ -46,7 +54,7 @@ def study_with(regime=("never", "never"), **second_stage):
 )
 def test_terms(entry, labels):
     study = parse_study(study_with(effect_modifiers=[entry]))
-    assert list(map(label_of, trial_of(clean(FRAME, study), study).second.modifiers.terms)) == labels
+    assert list(map(label_of, stage_terms(clean(FRAME, study), study, 1).terms)) == labels
 
 
 @pytest.mark.parametrize(
@@ -62,7 +70,7 @@ def test_terms(entry, labels):
 )
 def test_conditions(condition, expected):
     study = parse_study(study_with(("never", condition)))
-    assert (written_regime(clean(FRAME, study), study, "mine").treat2 == expected).all()
+    assert (written_arms(clean(FRAME, study), study, "mine")[1] == expected).all()
 
 
 @pytest.mark.parametrize("code", ["open({}, 'w')", "I(open({}, 'w'))", "{{open({}, 'w')}}", "age.__class__({})"])
@@ -82,7 +90,7 @@ def test_a_study_cannot_run_code(code, tmp_path):
         (study_with(effect_modifiers=["log(craving2)"]), "a logarithm needs positive values"),
         (study_with(effect_modifiers=["I(site**2)"]), "does not hold numbers"),
         (study_with(effect_modifiers=["I(age > 200)"]), "is constant among the 300 patients"),
-        (study_with(effect_modifiers=["I(age > 69.7)"]), "or nearly so"),
+        (study_with(effect_modifiers=["I(age > 69.9)"]), "or nearly so"),
         (study_with(effect_modifiers=["*".join(["age"] * 30)]), "crosses more than"),
         (study_with(effect_modifiers=["site*sex*age*heavy1*craving1*a1"]), "List fewer in `effect_modifiers`"),
         (study_with(("craving2 > 1", "never")), "recorded before this decision"),
@@ -132,16 +140,16 @@ WORDS = [
 
 
 @pytest.fixture(scope="module")
-def reader():
+def cleaned():
     study = parse_study(study_with())
-    return ConditionReader(clean(FRAME, study), study)
+    return clean(FRAME, study), study
 
 
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(WORDS), max_size=6).map(" ".join) | st.text(max_size=8))
-def test_any_text_is_understood_or_refused(reader, text):
+def test_any_text_is_understood_or_refused(cleaned, text):
     known = [*BASELINE, "a1"]
     with suppress(primum.StudyError):
         assert all(part.column in known for term in parse_terms(text, known) for part in term)
     with suppress(primum.StudyError):
-        assert reader.truth(parse_condition(text, known)).dtype == bool
+        assert holds(text, *cleaned, 1).dtype == bool
