@@ -4,7 +4,7 @@ from primum.workflow.plan import code_digests, digest
 
 EXPERIMENTS = "results/experiments"
 CODE = digest(code_digests(["."]))  # so that runs of other code are repeated
-REPLICATES = {"constrained": 20, "assisted": 100}
+REPLICATES = {"constrained": 20, "assisted": 30}
 RUNS = {
     "constrained": (["linear", "threshold"], ["none", "alternating"]),
     "assisted": (["alcohol", "delayed"], ["relaxed", "direct", "msm"]),
