@@ -93,8 +93,8 @@ class Findings:
     def design_keys(self, candidate: Policy, chances: Chances) -> dict[str, Any]:
         cohort, study, keys = self.cohort, self.study, {}
         shown = self.rule.chosen or self.rule.path[-1]  # where nothing passed, the rule that ignores the limits
-        held_out, inflation = self.held_out(shown, self.scorer.control)[1:]
-        learned = held_out, float(inflation[0])
+        judge, held_out, inflation = self.held_out(shown, self.scorer.control)
+        learned = judge, held_out, float(inflation[0])
         if len(study.stages) > 1:
             rules = candidate if self.rule.chosen else policy_of(shown, cohort, study, self.overlaps, self.options)
             keys |= sequence_keys(cohort, study, self.scorer, rules, learned, delivers(self.rule, study))
@@ -105,7 +105,7 @@ class Findings:
         if self.rule.chosen is not None and any(decision.probability is None for decision in cohort.decisions):
             from primum.estimate.sensitivity import sensitivity
 
-            keys["sensitivity"] = sensitivity(cohort, study, self.scorer, *learned)
+            keys["sensitivity"] = sensitivity(cohort, study, *learned)
         return keys
 
     def chances(self, candidate: Candidate | None) -> Chances:
