@@ -160,9 +160,10 @@ def test_a_budget_counts_patients_treated_at_any_stage():
 
 def test_a_slack_cap_costs_nothing():
     scenario = replace(CAPPED, harms=(replace(CAPPED.harms[0], cap=0.6),))
-    result, population = primum.learn(scenario.draw(2000, 2), scenario.study()), Population(scenario, size=5000)
-    assert not result.summary["limits"][0]["binds"]
-    assert population.score(result.policy).gain > 0.96 * population.best_gain
+    frame, population = scenario.draw(2000, 2), Population(scenario, size=5000)
+    slack, free = (primum.learn(frame, each.study() | QUICK) for each in (scenario, replace(scenario, harms=())))
+    assert not slack.summary["limits"][0]["binds"]
+    assert population.score(slack.policy).gain >= 0.995 * population.score(free.policy).gain > 1
 
 
 @pytest.mark.parametrize("events", ["as simulated", "none"])

@@ -175,7 +175,27 @@ def test_responders_and_others_have_options_of_their_own():
     assert regimes[7]["name"] == "a1 = yes, then a2 = continue (of stop/switch, continue) or add (of stop/switch, add)"
     for regime, (first, kept, _) in zip(regimes, product([0, 1], repeat=3), strict=True):
         assert all(abs(gain["estimate"] - 0.3 * (first + kept)) <= 3.5 * gain["se"] for gain in regime["gain"].values())
-    assert np.mean(given == np.where(responded, "continue", np.where(x > 0, "add", "switch"))) > 0.9
+    assert np.mean(given == np.where(responded, "continue", np.where(x > 0, "add", "stop/switch"))) > 0.9
+
+
+def test_where_the_control_was_never_offered_effects_are_against_the_first_arm_that_was():
+    rng = np.random.default_rng(1)
+    (age, x, noise), (a1, coin) = rng.standard_normal((3, 3000)), rng.integers(2, size=(2, 3000))
+    a2 = np.array(["none", "A", "B"])[a1 + coin]
+    y = (a2 == "A") * (0.5 - a1) + (a2 == "B") * (x - 0.5) + noise
+    frame = pd.DataFrame({"age": age, "a1": a1, "x": x, "a2": a2, "y": y})
+    stages = [
+        {"treatment": {"column": "a1", "probability": 0.5}, "covariates": ["age"]},
+        {"treatment": {"column": "a2", "control": ["none"], "arms": ["A", "B"]}, "covariates": ["x"]},
+    ]
+    result = primum.learn(frame, {"stages": stages, "outcome": {"column": "y"}, "folds": 2})
+    regimes = result.summary["regimes"][:-1]
+    assert [regime["name"].partition("a2 = ")[2] for regime in regimes] == ["none", "A", "A", "B"]
+    for regime, truth in zip(regimes, [0, 0.5, -0.5, -0.5], strict=True):
+        assert all(abs(gain["estimate"] - truth) <= 3.5 * gain["se"] for gain in regime["gain"].values())
+    assert not any(regime["like_best"] for regime in regimes if regime["name"] != "a1 = no, then a2 = A")
+    given = result.policy.predict(frame).arm_2
+    assert np.mean(given == np.where((a1 == 1) & (x > 0), "B", "A")) > 0.95
 
 
 def test_six_stages_of_four_arms_give_a_short_list_that_says_who_is_too_few():
