@@ -49,13 +49,13 @@ def test_the_strengths_match_a_short_independent_version(helpful):
     cohort, study, scorer = helpful
     policy = (cohort.histories[0].x[:, 0] > 0).astype(np.int64)
     found = sensitivity(cohort, study, scorer, scorer.chances_of([policy]))
-    a, e = scorer.stages[0].arm, scorer.stages[0].chance[1]
+    a, (g0, g1) = scorer.stages[0].arm, scorer.stages[0].chance
     for entry, quantity, limit, towards in (found["gain"], 0, 0, -1), (found["added_risk"]["harm"], 1, 0.1, 1):
         endpoint = scorer.quantities[quantity].endpoint
         untreated, treated = endpoint.means[0]
-        residual, riesz = endpoint.values - np.where(a, treated, untreated), policy * (a / e - (1 - a) / (1 - e))
+        residual, riesz = endpoint.values - np.where(a, treated, untreated), policy * (a / g1 - (1 - a) / g0)
         score = policy * (treated - untreated) + riesz * residual
-        noise, spread = residual**2, 2 * policy / (e * (1 - e)) - riesz**2
+        noise, spread = residual**2, 2 * policy * (1 / g0 + 1 / g1) - riesz**2
         largest = np.sqrt(noise.mean() * spread.mean())
         influence = (noise.mean() * spread + spread.mean() * noise) / (2 * largest)
         at_estimate, at_bound = (towards * r / np.sqrt(1 - r) for r in (entry["estimate"], entry["bound"]))

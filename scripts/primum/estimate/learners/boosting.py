@@ -18,7 +18,6 @@ REPRODUCIBLE = {
 }
 MOST_TREES = 60
 PATIENCE = 2
-RATE = 0.35
 SPLIT_EVIDENCE = 5.0  # the chi-square that a split must gain
 WORTHWHILE = 1e-3  # of the first loss; a tree that removes less is no progress
 
@@ -37,7 +36,7 @@ def fit_boosting(problem: Problem, features: Ints) -> Member:
 
     settings = REPRODUCIBLE | {
         "objective": "binary" if problem.binary else "l2",
-        "learning_rate": RATE,
+        "learning_rate": 0.35,
         "num_leaves": int(np.clip(len(problem.rows) ** 0.5 / 5, 4, 31)),
         "min_data_in_leaf": 10,
         "lambda_l2": 2.0,
