@@ -77,9 +77,14 @@ def distinct(options: Iterable[Option]) -> list[Option]:
     return kept
 
 
+def is_barred_for_some(entry: Mapping[str, Any], summary: Mapping[str, Any]) -> bool:
+    """Whether a fixed policy leaves out more patients than those who get no recommendation at all."""
+    return bool(entry["treated_share"] < 0.995 - summary["unsupported_rows"] / summary["rows"]["used"])
+
+
 def arm_options(summary: Mapping[str, Any], question: Question) -> list[Option]:
     return [
-        Option(capital(f"{arm} for all" + " who can have it" * (entry["treated_share"] <= 0.99)), entry)
+        Option(capital(f"{arm} for all" + " who can have it" * is_barred_for_some(entry, summary)), entry)
         for arm, entry in zip(question.fixed, summary["arms"].values(), strict=True)
     ]
 
@@ -99,6 +104,10 @@ def comparison_of(summary: Mapping[str, Any], question: Question, study: Study, 
         "smooth": ("Smooth policy", smooth + ("." if summary.get("smooth_verdict") == "certified" else "; unproven.")),
         "unconstrained": ("Ignoring the limits", "Whatever is predicted to gain most."),
     }
+    if not delivered:
+        del others["random"]
+    if not question.limits:
+        del others["unconstrained"]
     regimes = [regime_option(regime, summary, question, study) for regime in summary.get("regimes", ())]
     embedded = [option for option in regimes if option.entry["kind"] == "embedded"]
     return Comparison(
@@ -109,7 +118,7 @@ def comparison_of(summary: Mapping[str, Any], question: Question, study: Study, 
         others=[
             Option(name, policies[key], remark)
             for key, (name, remark) in others.items()
-            if key in policies and policies[key]["treated_share"] > 0 and (question.limits or key != "unconstrained")
+            if key in policies and policies[key]["treated_share"] > 0
         ],
     )
 

@@ -101,10 +101,7 @@ def curve_panels(
         weights[capital(name)] = follows(evidence.stages, chances)[0]
         pens[capital(name)] = Line([], ARM_COLOURS[arm] if arm else GREY, 1.4, DASHES[1 + arm % 3] if arm else ())
     if rule is not None:
-        weights[rule.name], pens[rule.name] = (
-            follows(evidence.stages, scorer.chances_of(evidence.recommended))[0],
-            Line([], BLUE, 2.4),
-        )
+        weights[rule.name], pens[rule.name] = evidence.followed, Line([], BLUE, 2.4)
 
     panels = []
     for index in timed:
@@ -159,7 +156,7 @@ def densities(evidence: Evidence, question: Question) -> list[Panel]:
     return panels
 
 
-def grid_panels(summary: Mapping[str, Any], rule: Option | None) -> list[Panel]:
+def grid_panels(summary: Mapping[str, Any], rule: Option) -> list[Panel]:
     """The share treated in each cell that was solved, along a logarithmic λ."""
     paths: dict[str, list[tuple[float, float]]] = {}
     for cell in summary.get("grid", ()):
@@ -173,7 +170,7 @@ def grid_panels(summary: Mapping[str, Any], rule: Option | None) -> list[Panel]:
         name: (points[:: 1 + len(points) // 200], pen) for (name, points), pen in zip(paths.items(), pens, strict=False)
     }
     drawing, x, y = plots.lines(series, "log10 of λ, the price of harm", "Treated (%)")
-    if rule is not None and rule.chosen and rule.entry["lambda"] > 0:
+    if rule.chosen and rule.entry["lambda"] > 0:
         place = np.clip(np.log10(rule.entry["lambda"]), x.low, x.high)
         drawing.dots.append(Dot(x(place), y(100 * rule.entry["treated_share"]), radius=4))
         drawing.legend([("Chosen", drawing.dots[-1])])

@@ -120,7 +120,7 @@ def profile_of(patients: Patients, names: Names) -> dict[str, str]:
             del bands[min(bands, key=lambda label: bands[label].sum())]
         parts = [f"{label} {guarded_share(patients.share(rows), len(rows))}" for label, rows in bands.items()]
         if quartiles := patients.quantiles(item, (0.5, 0.25, 0.75)):
-            parts.insert(0, "{} ({} to {})".format(*map(exact, quartiles)))
+            parts.insert(0, "median {} ({} to {})".format(*map(exact, quartiles)))
         lines[names.with_unit(item.column)] = "; ".join(parts) or HIDDEN
     return lines
 

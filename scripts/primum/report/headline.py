@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from primum.report.comparison import Comparison, Option
+from primum.report.comparison import Comparison, Option, is_barred_for_some
 from primum.report.question import Question
 from primum.report.words import capital, percent, roughly
 
@@ -32,11 +32,12 @@ def headline_of(summary: Mapping[str, Any], question: Question, comparison: Comp
             f"does better than {question.against} and keeps {question.limits}, each with {question.level} confidence."
         )
     if summary["fixed_arm"] is not None:
-        everyone = "everyone" if rule.entry["treated_share"] > 0.99 else "all who can have it"
+        everyone = "all who can have it" if is_barred_for_some(rule.entry, summary) else "everyone"
         title = f"Give {everyone} {question.fixed[list(summary['arms']).index(summary['fixed_arm'])]}"
         return Headline("go", title, f"That {reason} Choosing patient by patient is not shown to do better.")
     if summary["personalisation"]["shown"]:
-        return Headline("go", advice(question, rule), f"The rule {reason} It also beats choosing patients at random.")
+        beats = "On gain and harm together it" if question.harms else "It also"
+        return Headline("go", advice(question, rule), f"The rule {reason} {beats} beats choosing patients at random.")
     return Headline("go", unpreferred(question, comparison, rule), f"The rule {reason} {AT_RANDOM}", UNPREFERRED)
 
 
@@ -69,7 +70,9 @@ def unpreferred(question: Question, comparison: Comparison, rule: Option) -> str
 def uncertified(summary: Mapping[str, Any], question: Question, rule: Option | None) -> Headline:
     hold = "No evidence to change current care"
     if summary["too_thin"]:
-        reason = "Too few patients had the treatments that the best rule would give, so no bound can be put on it."
+        reason = (
+            "Too few patients had the treatments that the most promising rule would give, so no bound can be put on it."
+        )
         return Headline("hold", "Too few patients to say", f"{reason} Keep current care.")
     if rule is not None:
         keeps = f"keeps {question.limits}, but " if question.limits else ""

@@ -11,9 +11,7 @@ from primum.study.settings import Arm, Label
 from primum.study.wording import fold
 
 SPELLINGS = {"yes": ("y", "1", "true"), "no": ("n", "0", "false")}
-DEGREE = re.compile(
-    r"(very )?(low|medium|high|standard|full|half|brief|intensive|short|long)([ -]dose)?|[\d.]+ ?[a-z/]+"
-)
+DEGREES = "low", "medium", "high", "standard", "full", "half", "brief", "intensive", "short", "long"
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,8 @@ class Names:
             words = " or ".join(labelled)
         if fold(words) in ("yes", "no", "none"):
             return treatment if fold(words) == "yes" else f"no {treatment}"
-        if DEGREE.fullmatch(fold(words)):
-            return f"{words} {treatment}"
+        if fold(words).removesuffix(" dose") in DEGREES or re.fullmatch(r"[\d.]+ ?[a-zµ/]+", fold(words)):
+            return f"{words} {treatment.removesuffix(' dose') if fold(words) not in DEGREES else treatment}"
         return words if re.search(r"[^\W\d_]{2}|[^\0-\x7f]", words) else f"{treatment} = {words}"
 
     def feature(self, feature: Feature) -> str:

@@ -21,11 +21,13 @@ class NextStudy:
     wider_budget: float | None
 
 
-def next_study(
-    path: Sequence[Entry], withheld: Entry | None, caps: Mapping[str, float], budget: float, patients: int
-) -> NextStudy:
-    """`path` runs from safest to boldest, and `withheld` is the best rule within the limits."""
+def next_study(summary: Entry, budget: float) -> NextStudy:
+    """`budget` is that on all arms together."""
+    path, caps, patients = summary["path"], summary["caps"], summary["rows"]["used"]
+    withheld = summary["policies"].get("candidate")
     growth = growth_to_certify(path, caps, budget) if withheld is None else growth_to_show(withheld["gain"])
+    if not summary["budgets"]:  # one arm for everyone may be nearer to passing
+        growth = min([growth, *(growth_to_certify([arm], caps, budget) for arm in summary["arms"].values())])
     needed = round(significant(patients * max(growth, LEAST_GROWTH))) if growth <= HOPELESS else None
     for stop, candidate in enumerate(path, start=1):
         # A margin beyond the one-sided bound stands in for the allowance for having chosen.

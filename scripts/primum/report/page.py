@@ -34,7 +34,6 @@ def write_page(template: str, facts: Mapping[str, Any], figures: Mapping[str, Se
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     filters = words.number, words.exact, words.percent, words.joined, words.count, words.capital

@@ -77,7 +77,7 @@ class Question:
     def shares(self, entry: Mapping[str, Any]) -> str:
         if len(self.arms) > 1 or len(self.arms[0]) == 2 or "arm_shares" not in entry:
             return f"treats {percent(entry['treated_share'])}"
-        return ", ".join(f"{percent(share)} {arm}" for arm, share in self.given(entry).items())
+        return ", ".join(f"{arm} for {percent(share)}" for arm, share in self.given(entry).items())
 
     def breach(self, entry: Mapping[str, Any]) -> str:
         """What stands against a policy, if anything does, in words that can follow its name."""

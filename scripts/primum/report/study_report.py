@@ -48,9 +48,12 @@ def write_report(cohort: Cohort, study: Study, result: Result, folder: Path) -> 
         "curves": figures.curve_panels(cohort, study, evidence, question, learned if delivered else None),
         "regimes": figures.forests(comparison.embedded, question),
         "densities": figures.densities(evidence, question) if finding and len(rules) == 1 else [],
-        "grid": figures.grid_panels(summary, learned),
+        "grid": figures.grid_panels(summary, learned) if learned else [],
     }
-    withheld = comparison.rule and comparison.rule.entry
+    passed_over = [
+        o for o in comparison.arms if not o.thin and not question.breach(o.entry) and o.entry["gain"]["lower"] > 0
+    ]
+    gained = summary["policies"]["recommended"]["gain"]["estimate"]
     facts = {
         "summary": summary,
         "study": study,
@@ -63,9 +66,8 @@ def write_report(cohort: Cohort, study: Study, result: Result, folder: Path) -> 
         "rules": rules,
         "finding": finding,
         "calculator": calculator_of(result.policy, patients, names) if delivered else None,
-        "next_study": next_study(
-            summary["path"], withheld, summary["caps"], question.budgets.get(None, 1), len(cohort)
-        ),
+        "next_study": next_study(summary, question.budgets.get(None, 1)),
+        "passed_over": [option.name for option in passed_over if option.entry["gain"]["estimate"] > gained],
         "subset": subset_words(study, names),
         "profile": profile_of(patients[0], names),
         "paths": paths_of(cohort, question),

@@ -36,13 +36,14 @@ def run_checks(
             arms.append(Panel(file, title, plots.balance(rows, title)))
     found += checks.check_events(cohort, study, question.harms)
     if one:
+        searched = summary["fixed_arm"] is None or summary["verdict"] != "certified"
         sample = some_rows(evidence.supported, MOST_CALIBRATED)
         fits = [calibration(cohort, evidence, sample, index, scale) for index, scale in enumerate(question.scales)]
         complete = all(m.kind != "time" and not np.isnan(m.values).any() for m in cohort.measurements)
         by_name = {scale.name: fit for scale, fit in zip(question.scales, fits, strict=True)}
         found.append(checks.check_models(by_name, summary["randomised"] and complete))
         models = [model_panel(index, question, fit) for index, fit in enumerate(fits[: 1 + MOST_HARMS_DRAWN])]
-        found += [checks.check_convergence(summary["grid"])] if summary["grid"] else []
+        found += [checks.check_convergence(summary["grid"])] if summary["grid"] and searched else []
     else:
         apart = summary["disagreement"]
         found.append(Check("Effect models", apart["message"], "an effect model fits poorly" * apart["flagged"]))

@@ -50,7 +50,7 @@ def roughly(share: float) -> str:
     """To open a sentence."""
     parts = {1 / 4: "a quarter", 1 / 3: "a third", 1 / 2: "half", 2 / 3: "two thirds", 3 / 4: "three quarters"}
     near = min(parts, key=lambda part: abs(part - share))
-    return f"About {parts[near]}" if abs(near - share) <= 0.03 else percent(share).capitalize()
+    return f"About {parts[near]}" if abs(near - share) <= 0.035 else percent(share).capitalize()
 
 
 def capital(text: str) -> str:
@@ -90,7 +90,7 @@ class Scale:
         who = {None: "patients", AMONG_TREATED: "treated"}.get(self.among, f"patients with {self.among}")
         if self.kind == "risk":
             return f"per 1,000 {who}" + (f", by {self.period}" if self.period else "")
-        return f"mean of all {who}" + (f", over {self.period}" if self.period else "")
+        return ("mean" if self.among is None else f"mean of {who}") + (f", over {self.period}" if self.period else "")
 
     @property
     def axis(self) -> str:
