@@ -11,7 +11,7 @@ from primum.data.encoding import Input
 from primum.data.history import History, given_features
 from primum.policies.terms import Factor, Term, Terms, expand, label_of
 from primum.study.errors import StudyError
-from primum.study.settings import Study
+from primum.study.settings import AMONG_TREATED, Study
 from primum.study.syntax import Part, default_terms, known_columns, parse_terms
 
 FEWEST_DIFFERENT = 5  # patients; an effect that rests on fewer has no honest standard error
@@ -72,6 +72,9 @@ def stage_terms(cohort: Cohort, study: Study, index: int, *, for_rule: bool = Fa
     if for_rule and settings.rule_inputs is not None:
         key, named = "rule_inputs", settings.rule_inputs
     entries = default_terms(study, index) if named is None else named
+    if for_rule and named is None and (study.budgets or any(e.among == AMONG_TREATED for e in study.adverse_events)):
+        # Such a limit counts a patient once, so a later treatment costs less after any earlier one.
+        entries = tuple(dict.fromkeys([*entries, *(before.treatment.column for before in study.stages[:index])]))
     try:
         owners = expand_entries(entries, known_columns(study, index), inputs_of(cohort))
         terms = informative(list(owners), history.take(due))
