@@ -130,7 +130,7 @@ def test_the_description_finds_a_planted_rule(width):
     assert found.drivers == pytest.approx({"x3": 0.5 * 0.7, "x1": 0.42 * 0.5}, abs=0.03)
     first, second, _, fourth, fifth = (shares[1] for shares in found.shares["x3"].values())  # the third holds the cut
     assert [first, second] == pytest.approx([0.7, 0.7], abs=0.05) and fourth == fifth == 0
-    assert [(group.who[:4], group.arm) for group in found.fixed] == [("X3 >", 0), ("X1 ≤", 0), ("X1 >", 0)]
+    assert [(group.who[:4], group.arm) for group in found.fixed] == [("x3 >", 0), ("x1 ≤", 0), ("x1 >", 0)]
     assert [float(group.who[5:]) for group in found.fixed] == pytest.approx([0.5, 0.15, 0.85], abs=0.03)
     assert described(lambda x: x[:, 0] < 0.001) is None
 

@@ -42,7 +42,7 @@ def check_rows(summary: Mapping[str, Any]) -> Check:
 def check_events(cohort: Cohort, study: Study, harms: Sequence[Scale]) -> list[Check]:
     counts = {}
     for harm, settings, seen in zip(harms, study.adverse_events, cohort.measurements[1:], strict=True):
-        had = seen.values == 1 if seen.status is None else (seen.status == EVENT) & (seen.values <= settings.horizon)
+        had = (seen.status == EVENT) & (seen.values <= settings.horizon) if settings.horizon else seen.values == 1
         if seen.kind != "number":
             counts[harm.name] = int((had if seen.among is None else had & seen.among).sum())
     if few := [name for name, events in counts.items() if events < FEW_EVENTS]:

@@ -144,7 +144,7 @@ def regime_option(regime: Mapping[str, Any], summary: Mapping[str, Any], questio
 
 
 def written_words(rule: WrittenRule, arms: tuple[str, ...]) -> str:
-    parts = []
+    parts: list[str] = []
     for arm, condition in rule:
         constant = CONSTANT_CONDITIONS.get(condition.strip().casefold())
         if constant:

@@ -38,7 +38,11 @@ def frontiers(path: Sequence[Mapping[str, Any]], question: Question, comparison:
     gain, panels = question.gain, []
     marks = [option for option in comparison.main if not option.thin][:MOST_LINES]
     chosen = next((option.name for option in marks if option.chosen), None)
-    path = [candidate for candidate in path if not candidate["chosen"]]  # a chosen arm need not lie on the path
+    if comparison.rule and any(map(comparison.rule.same_as, comparison.arms)):
+        path = [candidate for candidate in path if not candidate["chosen"]]  # an arm for all need not lie on the path
+
+    if not path:
+        return []
 
     def add(name: str, harm: Scale | None, limit: tuple[str, float], across: str) -> None:
         def spans(entry: Mapping[str, Any]) -> tuple[Span, Span]:
@@ -55,7 +59,7 @@ def frontiers(path: Sequence[Mapping[str, Any]], question: Question, comparison:
         add(str(index), harm, (f"Cap: {harm.limit}", harm.factor * (harm.cap or 0)), harm.axis)
     if (budget := question.budgets.get(None)) is not None:
         add("budget", None, (f"Budget: {exact(100 * budget)}%", 100 * budget), "Treated (%)")
-    return panels if path else []
+    return panels
 
 
 def forests(options: Sequence[Option], question: Question) -> list[Panel]:
@@ -108,7 +112,7 @@ def curve_panels(
         found, scale, file = curves(cohort, study, index, weights), question.scales[index], file_name(index)
         ticks, across = (
             {time: f"{time:,.4g}" if time < 1000 else f"{time:,.0f}" for time in found.risk_times},
-            capital(scale.period.split(" ", 1)[1]),
+            capital(scale.period.partition(" ")[2]),
         )
         for cause, name, title in (
             ("event", file, scale.name),

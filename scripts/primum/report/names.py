@@ -42,6 +42,7 @@ class Names:
         ):
             words = " or ".join(labelled)
         if fold(words) in ("yes", "no", "none"):
+            treatment = "treatment" if fold(treatment) in ("treated", "treat", "trt", "arm") else treatment
             return treatment if fold(words) == "yes" else f"no {treatment}"
         if fold(words).removesuffix(" dose") in DEGREES or re.fullmatch(r"[\d.]+ ?[a-zµ/]+", fold(words)):
             return f"{words} {treatment.removesuffix(' dose') if fold(words) not in DEGREES else treatment}"

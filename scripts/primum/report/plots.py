@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, cycle
+from itertools import accumulate, chain, cycle
 
 from primum.report.drawing import (
     ARM_COLOURS,
@@ -78,8 +78,8 @@ def frontier(
     up: str,
 ) -> Drawing:
     """`path` holds each candidate's cost, its gain and whether it passed; `marks` the same for named policies."""
-    costs, gains = ([0.0, *(value for point in (*path, *marks.values()) for value in point[side])] for side in (0, 1))  # type: ignore[attr-defined]
-    drawing, x, y = frame([*costs, limit[1]], gains, across, up)
+    costs, gains = zip(*(point[:2] for point in path), *marks.values(), strict=True)
+    drawing, x, y = frame(chain([0, limit[1]], *costs), chain([0], *gains), across, up)
     band = [(x(cost[0]), y(gain[1])) for cost, gain, _ in path] + [(x(c[0]), y(g[2])) for c, g, _ in path[::-1]]
     line = [(x(cost[0]), y(gain[0])) for cost, gain, _ in path]
     passed = Line([point for point, (*_, passed) in zip(line, path, strict=True) if passed], BLUE, 1.8)
@@ -151,7 +151,7 @@ def shares(groups: Mapping[str, Mapping[str, Sequence[float]]], arms: Sequence[s
 
 def outline(rows: Iterable[tuple[int, str, str]]) -> Drawing:
     """A tree, from each node's depth, its words and what stands to its right. Parents come before their children."""
-    drawing, stems = Drawing(), {}
+    drawing, stems = Drawing(), dict[int, float]()
     for depth, text, answer in rows:
         drawing.height += 5
         left, top = 4 + 13 * depth, drawing.height

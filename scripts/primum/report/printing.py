@@ -30,6 +30,7 @@ class Printed:
     points: dict[str, tuple[float, ...]] = field(default_factory=dict)  # by term, for each arm but the control
     start: tuple[float, ...] = ()  # each of those arms' points before any term
     threshold: float = 0.0  # the control's points
+    fills: dict[str, float] = field(default_factory=dict)  # what a blank number counts as
 
 
 def printed(rule: Rule, patients: Patients, names: Names) -> Printed:
@@ -39,7 +40,11 @@ def printed(rule: Rule, patients: Patients, names: Names) -> Printed:
     assert isinstance(rule.basis, Terms)
     start, *weights = zip(*rule.weights, strict=True)
     points = {names.term(term): row for term, row in zip(rule.basis.terms, weights, strict=True) if any(row)}
-    return Printed([], points, start, rule.threshold) if points else for_all(int(np.argmax([rule.threshold, *start])))
+    if not points:
+        return for_all(int(np.argmax([rule.threshold, *start])))
+    numbers = [patients.inputs[feature.column] for feature in rule.basis.features if feature.kind == "number"]
+    fills = {names.column(item.column): item.fill for item in numbers if item.features[-1].kind == "blank"}
+    return Printed([], points, start, rule.threshold, fills)
 
 
 def for_all(arm: int) -> Printed:

@@ -72,20 +72,25 @@ class Question:
     def given(self, entry: Mapping[str, Any]) -> dict[str, float]:
         """The share who get each arm but the control at the first decision, if any do."""
         shares = zip(self.arms[0][1:], entry["arm_shares"].values(), strict=True)
-        return {arm: share for arm, share in shares if share}
+        return {arm: share for arm, share in shares if share > 1e-9}
 
     def shares(self, entry: Mapping[str, Any]) -> str:
         if len(self.arms) > 1 or len(self.arms[0]) == 2 or "arm_shares" not in entry:
             return f"treats {percent(entry['treated_share'])}"
         return ", ".join(f"{arm} for {percent(share)}" for arm, share in self.given(entry).items())
 
+    def over_budget(self, entry: Mapping[str, Any]) -> bool:
+        """A regime's entry does not say who gets which arm."""
+        shares = dict[str | None, float](self.given(entry).items() if "arm_shares" in entry else ())
+        shares[None] = entry["treated_share"]
+        return any(shares.get(arm, 0) > most for arm, most in self.budgets.items())
+
     def breach(self, entry: Mapping[str, Any]) -> str:
         """What stands against a policy, if anything does, in words that can follow its name."""
-        given = self.given(entry)
-        if any(given.get(arm, entry["treated_share"] * (arm is None)) > most for arm, most in self.budgets.items()):
+        if self.over_budget(entry):
             return "is over the budget"
         for side, verb in (("estimate", "is"), ("upper", "may be")):
-            if any(harm.of(entry)[side] > harm.cap for harm in self.harms if harm.cap is not None):
+            if any(harm.of(entry)[side] > (harm.cap or 0) for harm in self.harms):
                 return f"{verb} over {'a' if len(self.harms) > 1 else 'the'} cap"
         return ""
 
@@ -100,7 +105,7 @@ def scale_of(endpoint: Mapping[str, Any], names: Names, sign: int = 1, cap: floa
     if endpoint["kind"] == "time":
         clock = endpoint["time"]
         unit = names.unit(clock) or next((word for word in TIME_UNITS if word in names.column(clock).casefold()), "")
-        unit = unit or f"units of {clock}"
+        unit = unit or "time units"
         period = f"{exact(endpoint['horizon'])} {unit}"
     if endpoint["kind"] == "yes_no" or (period and endpoint["measure"] == "risk"):
         return Scale(key, names.column(key), "risk", sign, cap, "", period, endpoint["among"])

@@ -54,9 +54,9 @@ def roughly(share: float) -> str:
 
 
 def capital(text: str) -> str:
-    """Leaves names such as pH, mRS and amh_ng_ml as they are."""
+    """Leaves names such as pH, cd40 and amh_ng_ml as they are."""
     first = text.split(" ", 1)[0]
-    return text[:1].upper() + text[1:] if first.islower() and "_" not in first else text
+    return text[:1].upper() + text[1:] if first.islower() and not any(mark in "_0123456789" for mark in first) else text
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ class Scale:
 
     @property
     def axis(self) -> str:
-        unit = "per 1,000" if self.kind == "risk" else self.unit
-        return capital(f"{self.title}: {unit} {self.direction(1)}".replace("  ", " "))
+        change = f"{self.direction(1)} per 1,000" if self.kind == "risk" else f"{self.unit} {self.direction(1)}"
+        return capital(f"{self.title}: {change.strip()}")
 
     @property
     def limit(self) -> str:
