@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from primum import engine
+from primum import StudyError, engine
 from primum.estimate.arms import options_of
 from primum.estimate.estimators import Estimators, effect_models
 from primum.estimate.fit import cross_fitted
@@ -33,7 +33,11 @@ def arms_under(regime: str, scenario: Scenario, table: pd.DataFrame, stage: int)
 def entries(scenario: Scenario, patients: int, seed: int, folds: int) -> Iterator[dict]:
     """As the summary gives them. No rule is searched for, since these regimes are fixed."""
     table, study = scenario.draw(patients, seed), parse_study(scenario.study() | {"seed": seed, "folds": folds})
-    cohort = engine.prepare(table, study)
+    try:
+        cohort = engine.prepare(table, study)
+    except StudyError as error:  # by a freak of randomisation
+        print(f"Seed {seed} was refused: {error}")
+        return
     overlaps, covariates = engine.find_overlaps(cohort, study), covariates_of(cohort, study)
     fits = [engine.fit(cohort, study, overlaps, fold, covariates) for fold in range(folds)]
     scorer = engine.scorer_of(cohort, study, options_of(cohort, study, overlaps), cross_fitted(fits))

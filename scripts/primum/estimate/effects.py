@@ -96,5 +96,5 @@ def chance_share(equation: Equation, luck: Floats) -> float:
     """
     estimate = equation.solve(luck)
     precision = np.linalg.pinv(covariance_of(estimate.influence.T, equation.sampling), hermitian=True)
-    evidence = estimate.coefficients @ precision @ estimate.coefficients
+    evidence = float(estimate.coefficients @ precision @ estimate.coefficients)
     return float(min(1.0, 2 * max(len(equation.identified) - len(equation.surprise), 1) / max(evidence, 1e-12)))
