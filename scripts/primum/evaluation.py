@@ -20,7 +20,7 @@ from primum.estimate.noise import follows
 from primum.estimate.nuisances import covariates_of
 from primum.estimate.quantities import GAIN
 from primum.estimate.scores import Effects, Scorer
-from primum.policies.origin import Origin, moments_of
+from primum.policies.origin import Origin, moments_of, outcomes_digest
 from primum.policies.policy import Policy
 from primum.study.errors import StudyError
 from primum.study.settings import Study
@@ -130,11 +130,12 @@ def refuse_same_patients(origin: Origin, cohort: Cohort, populations: list[dict[
     """Two samples of different patients do not have means that agree far more closely than chance allows."""
     # An input's levels move together, so its first feature stands for it.
     differences = np.array(list({row["input"]: row["standardised_difference"] for row in populations[::-1]}.values()))
+    reordered = np.allclose(differences, 0) and origin.outcomes_digest == outcomes_digest(cohort)
     # Counts can tie exactly, so no difference is taken to be less than that of one patient.
     differences = np.maximum(np.abs(differences), 1 / max(origin.patients, len(cohort)))
     distance = differences @ differences / (1 / origin.patients + 1 / len(cohort))
     too_alike = len(differences) > 0 and chdtr(len(differences), distance) < COINCIDENCE
-    if too_alike or origin.data_digest == cohort.account["data_digest"]:
+    if too_alike or reordered or origin.data_digest == cohort.account["data_digest"]:
         raise StudyError(
             "The policy was learned on these very patients, or nearly all of them, who would flatter it. "
             "Its own summary.json has its honest estimates; evaluate it on other patients."

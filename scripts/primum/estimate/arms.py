@@ -15,7 +15,7 @@ from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.syntax import rule_columns
 
-UNSEEN_EVENTS = 3.0  # the rule of three
+HIDDEN_EVENTS = 4.0  # where this many are expected, none is seen in one study of fifty
 MOST_WITHOUT_CONTROL = 0.02  # of the patients
 
 
@@ -33,10 +33,10 @@ class Options:
 def options_of(cohort: Cohort, study: Study, overlaps: Sequence[Overlap], *, capped: bool = True) -> list[Options]:
     """Without `capped` no cap is read, and only arms that were next to never given are closed."""
     options, supported = [], np.ones(len(cohort), dtype=bool)
-    # If a share P of n patients are of a kind, nPg of them had the arm. Their risk could be 3/(nPg) unseen,
-    # which adds 3/(ng) to everyone's, though never more than P.
+    # If a share P of n patients are of a kind, nPg of them had the arm. Their risk could be 4/(nPg) unseen,
+    # which adds 4/(ng) to everyone's, though never more than P.
     cap = tightest_cap(cohort, study) if capped else np.inf
-    least = UNSEEN_EVENTS / max(effective_count(cohort.sampling.weight) * cap, 1e-300)
+    least = HIDDEN_EVENTS / max(effective_count(cohort.sampling.weight) * cap, 1e-300)
     for index, (decision, history, overlap) in enumerate(
         zip(cohort.decisions, cohort.histories, overlaps, strict=True)
     ):
@@ -94,5 +94,5 @@ def refuse_without_control(cohort: Cohort, options: Sequence[Options]) -> None:
             raise StudyError(
                 f"The later treatment {decision.treatment.column!r} was given to {bound.sum():,} patients of a kind who "
                 "practically always got it, so the data cannot show what they would do without it. Mark such "
-                "patients as not `randomised`."
+                "patients as not `randomised`, or list under `control` the usual care of each kind of patient."
             )

@@ -17,6 +17,7 @@ from primum.estimate.intervals import Means, ratio
 from primum.estimate.stage import Stage
 
 UNSEEN_EVENTS = 2.7  # z² at 95%: what a score bound allows where no event was seen
+UNSEEN_CLUSTER = 2.5  # times the usual risk, added in one cluster
 SMALLEST_CHANCE = 1e-3
 
 
@@ -27,8 +28,7 @@ class Noise:
     w is a patient's share of the mean, r their residual, and v and m₃ its moments under the model.
     """
 
-    spread: Floats  # w v
-    skew: Floats  # w m₃
+    rarity: Floats  # w m₃ v² / (m₃² + 4 v³): about w ν for a rare event, and nothing where residuals are symmetric
     variance: Floats  # w² v / g
     third_moment: Floats  # w³ m₃ / g²
     step: Floats  # w · (one more event, or one more residual as large as any) / g
@@ -53,8 +53,7 @@ def noise_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage,
     weight = mass / np.maximum(stage.chance, SMALLEST_CHANCE)
     step, seen = event * weight, (stage.inverse * (mass * residual)).ravel()
     return Noise(
-        spread=(mass * variance).ravel(),
-        skew=(mass * third).ravel(),
+        rarity=(mass * ratio(third * variance**2, third**2 + 4 * variance**2 * variance)).ravel(),
         variance=(mass * variance * weight).ravel(),
         third_moment=(mass * third * weight * weight).ravel(),
         step=step.ravel(),
@@ -68,8 +67,10 @@ def noise_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage,
 class Departures:
     """c for each of several policies: how far each departs from the control, at each of the last stage's arms."""
 
-    def __init__(self, stages: Sequence[Stage], chances: Sequence[Floats], control: Sequence[Floats]) -> None:
-        self.stage = stages[-1]
+    def __init__(
+        self, stages: Sequence[Stage], sampling: Sampling, chances: Sequence[Floats], control: Sequence[Floats]
+    ) -> None:
+        self.stage, self.sampling = stages[-1], sampling
         self.by_arm = reach(stages, chances) - reach(stages, control)
         self.flat = self.by_arm.reshape(len(self.by_arm), -1)
 
@@ -83,20 +84,27 @@ class Departures:
         cubes = self.squares * self.flat
         return cubes, np.abs(cubes)
 
-    def observed(self, mass: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def sides(self) -> tuple[Floats, Floats]:
         """The weight of each patient who stands for the policy, and of each who stands for the control."""
-        weight = np.einsum("can,an->cn", self.by_arm, self.stage.inverse * mass)
+        weight = np.einsum("can,an->cn", self.by_arm, self.stage.inverse * self.sampling.mass)
         return np.maximum(weight, 0), np.maximum(-weight, 0)
 
-    def followers(self, sampling: Sampling) -> tuple[Floats, Floats]:
-        """The effective number of patients, and of independent units, on the thinner side of the comparison."""
-        sides = self.observed(sampling.mass)
-        patients = np.minimum(*map(kish, sides))
-        if sampling.cluster is None:
-            return patients, patients
-        return patients, np.minimum(*(kish(sampling.totals(side.T).T) for side in sides))
+    @cached_property
+    def unit_sides(self) -> list[Floats]:
+        return [self.sampling.totals(side.T).T for side in self.sides]
 
-    def tilted(self, means: Means, noise: Noise, *, clustered: bool) -> Means:
+    @cached_property
+    def followers(self) -> Floats:
+        """The effective number of patients on the thinner side of the comparison."""
+        return np.minimum(*map(kish, self.sides))
+
+    @cached_property
+    def units(self) -> Floats:
+        """Likewise, of independent units."""
+        return self.followers if self.sampling.cluster is None else np.minimum(*map(kish, self.unit_sides))
+
+    def tilted(self, means: Means, noise: Noise) -> Means:
         """Tilt the model along its targeting path, and follow the variance V: at first it grows at the rate M/V.
 
         M is the third moment. Where events are few, that ratio is itself unknown, so unseen events join both sums.
@@ -114,26 +122,28 @@ class Departures:
             variance + ratio(third, variance) * (self.flat @ noise.seen[0]), np.minimum(seen, variance)
         )
         rest = np.maximum(means.variance - (seen if noise.yes_no else variance), 0)
-        if clustered:
-            up, down = self.relative_growth(noise)
-            rise += 2 * rest * np.maximum(up, -down).clip(0)
-            fall += 2 * rest * np.maximum(down, -up).clip(0)
         skew = means.rise - means.fall
         if noise.yes_no:  # what the residuals happened to show gives way to what the model expects
             skew = ratio(skew * means.variance - cubes @ noise.seen[2], variance + rest)
+        if self.sampling.cluster is not None:  # a few clusters say little of skew, so an unseen one stands in for it
+            rest, skew = rest + self.unseen_cluster(noise) ** 2, np.zeros(len(skew))
         return Means(
             estimate=means.estimate,
             variance=variance + rest,
             rise=np.maximum(rise, skew),
             fall=np.maximum(fall, -skew),
             saturation=ratio(step**2, step_squares) * noise.yes_no,
-            dof=means.dof,
+            dof=np.clip(self.units - 1, 1, self.sampling.dof),
         )
 
-    def relative_growth(self, noise: Noise) -> tuple[Floats, Floats]:
-        """Clusters differ in proportion to v. On each side: how fast log Σ c w v grows with that side's mean."""
-        up, down = (np.maximum(sign * self.flat, 0) for sign in (1, -1))
-        return ratio(up @ noise.skew, (up @ noise.spread) ** 2), ratio(down @ noise.skew, (down @ noise.spread) ** 2)
+    def unseen_cluster(self, noise: Noise) -> Floats:
+        """How far the estimate would move, had one cluster been among the riskiest.
+
+        As far as clusters hold both sides of the comparison, the risk that the sides share cancels.
+        """
+        up, down = (np.maximum(sign * self.flat, 0) @ noise.rarity for sign in (1, -1))
+        apart = ratio(np.abs(np.subtract(*self.unit_sides)).sum(axis=1), np.add(*self.unit_sides).sum(axis=1))
+        return UNSEEN_CLUSTER * ratio(np.abs(up - down) + apart * np.minimum(np.abs(up), np.abs(down)), self.units)
 
 
 def follows(stages: Sequence[Stage], chances: Sequence[Floats]) -> Floats:

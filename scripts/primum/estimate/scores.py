@@ -150,28 +150,26 @@ class Scorer:
         against: Chances | None = None,
     ) -> Effects:
         """Estimates and bounds. `inflation` multiplies the variances, for policies that were learned in folds."""
-        departures = Departures(self.stages, chances, self.control if against is None else against)
-        patients, units = departures.followers(self.sampling)
-        dof = np.clip(units - 1, 1, self.sampling.dof)
+        departures = Departures(self.stages, self.sampling, chances, self.control if against is None else against)
         means = {}
         for quantity in self.every_quantity if quantities is None else quantities:
-            means[quantity] = replace(self.mean(chances, quantity, against, departures), dof=dof).inflated(inflation)
-        return Effects(means, patients)
+            means[quantity] = self.mean(chances, quantity, against, departures).inflated(inflation)
+        return Effects(means, departures.followers)
 
     def mean(self, chances: Chances, quantity: int, against: Chances | None, departures: Departures) -> Means:
         """A mean among some is the ratio θ = mean(s) / mean(d), whose error is that of mean(s − θ d) / mean(d)."""
-        of, mass, clustered = self.quantities[quantity], self.sampling.mass, self.sampling.cluster is not None
+        of, mass = self.quantities[quantity], self.sampling.mass
         scores = self.scores(chances, quantity)
         scores = scores if against is None else scores - self.scores(against, quantity)
         if of.among is None and not of.among_treated:
             means = mean_of(scores, self.sampling)
-            return means if quantity == SHARE else departures.tilted(means, self.noise(quantity), clustered=clustered)
+            return means if quantity == SHARE else departures.tilted(means, self.noise(quantity))
         counted = self.scores(chances, SHARE) if of.among is None else of.among[None].astype(float)
         scores = scores if of.among is None else scores * counted
         share = np.maximum(counted @ mass, 0)
         theta = ratio(scores @ mass, share)
         error = mean_of(scores - theta[:, None] * counted, self.sampling)
-        error = departures.tilted(error, self.noise(quantity), clustered=clustered)
+        error = departures.tilted(error, self.noise(quantity))
         return replace(error.scaled(ratio(np.ones(1), share)), estimate=theta)
 
 

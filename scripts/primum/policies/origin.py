@@ -1,5 +1,6 @@
 """What a policy remembers of the study that it was learned on: aggregates, for comparing other studies with."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -28,6 +29,7 @@ class Origin:
     goal: str
     arms: tuple[tuple[str, ...], ...]  # at each stage, with the control first
     baseline: tuple[Moments, ...]
+    outcomes_digest: str = ""
 
 
 def origin_of(cohort: "Cohort", study: Study, columns: Iterable[str]) -> Origin:
@@ -37,11 +39,19 @@ def origin_of(cohort: "Cohort", study: Study, columns: Iterable[str]) -> Origin:
     return Origin(
         patients=len(cohort),
         data_digest=cohort.account["data_digest"],
+        outcomes_digest=outcomes_digest(cohort),
         outcome=study.outcome.name,
         goal=study.goal,
         arms=tuple(decision.arms for decision in cohort.decisions),
         baseline=tuple(moments_of(features[j], first.x[:, j], weight) for j in first.encoding.positions(columns)),
     )
+
+
+def outcomes_digest(cohort: "Cohort") -> str:
+    """A fingerprint of each first arm's outcomes, whatever the order of the patients."""
+    outcomes, arm = np.nan_to_num(cohort.measurements[0].values, nan=np.inf), cohort.decisions[0].arm
+    order = np.lexsort((outcomes, arm))
+    return hashlib.sha256(np.append(outcomes[order], np.bincount(arm)).tobytes()).hexdigest()
 
 
 def moments_of(feature: Feature, values: np.ndarray, weight: np.ndarray) -> Moments:

@@ -127,7 +127,8 @@ class Training:
 
     def variances(self, chances: Chances) -> Floats:
         """Policies by limits: of the estimates on which each will be tested."""
-        return np.asarray(Departures(self.stages, chances, self.scorer.control).squares @ self.noise.T)
+        departures = Departures(self.stages, self.scorer.sampling, chances, self.scorer.control)
+        return np.asarray(departures.squares @ self.noise.T)
 
     def loads(self, totals: Floats, variances: Floats) -> Floats:
         """How far the worst predicted bound lies past its limit, in units of that limit: 0 is just at it."""

@@ -1,16 +1,25 @@
 """The verdict in words."""
 
 from primum.certify.certificate import Certificate
-from primum.study.settings import Study
-from primum.summary.entries import Entry, fixed_names
+from primum.study.settings import Label, Study
+from primum.summary.entries import Entry
 
 KEEP_CURRENT_CARE = "There is no evidence to change current care."
 NO_PREFERENCE = "The data do not show whom to prefer."
 
 
+def arm_words(arm: int, study: Study) -> str:
+    """This arm at every stage that has it, by its label where the study gives one."""
+    words = []
+    for treatment in (stage.treatment for stage in study.stages):
+        name = treatment.names[arm if arm < len(treatment.arms) else 0]
+        words.append(study.labels.get(treatment.column, Label()).levels.get(name, name))
+    return ", then ".join(dict.fromkeys(words))
+
+
 def control_words(study: Study) -> str:
-    names = [stage.treatment.names[0] for stage in study.stages]
-    return "treating no one" if set(names) == {"no"} else f"giving everyone the control ({', then '.join(names)})"
+    name = arm_words(0, study)
+    return "treating no one" if name in ("no", "none") else f"giving everyone the control ({name})"
 
 
 def limit_words(study: Study) -> str:
@@ -29,7 +38,7 @@ def message_of(certificate: Certificate, entry: Entry | None, personalised: bool
     arm = certificate.chosen.arm
     subject = f"A rule that treats {100 * entry['treated_share']:.3g}% of patients"
     if arm:
-        name = fixed_names(study)[arm - 1]
+        name = arm_words(arm, study)
         subject = "Treating everyone" if name == "yes" else f"Giving {name} to everyone"
         subject += " who can have it" if entry["treated_share"] < 0.995 else ""
     within, confidence = f"stays within {limit_words(study)}", f"with {100 * study.confidence:g}% confidence"
