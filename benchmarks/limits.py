@@ -36,10 +36,15 @@ def write_trial(rows: int = 2000, columns: int = 4, levels: int = 0, **changes: 
     """`rows` is a multiple of 2,000, or one more."""
     names = [f"x{index}" for index in range(columns - 3)]
     values = [f"L{row % levels}" if levels else str(row % 97) for row in range(2000)]
-    lines = [f"{row % 2},{row % 1999},{row % 3 // 2}{f',{value}' * len(names)}\n" for row, value in enumerate(values)]
+    lines = [
+        f"{(row + row // 1000) % 2},{row}.#,{row % 3 // 2}{f',{value}' * len(names)}\n"
+        for row, value in enumerate(values)
+    ]
     with open("trial.csv", "w") as file:
         file.write(",".join(["a", "y", "h", *names]) + "\n")
-        file.writelines(["".join(lines)] * (rows // 2000) + lines[: rows % 2000])
+        blocks = ["".join(lines)] * (rows // 2000) + lines[: rows % 2000]
+        # Each block has its own outcomes, as repeated rows are refused.
+        file.writelines(block.replace("#", f"{number:05}") for number, block in enumerate(blocks))
     write_study(covariates=names[:5000], **changes)
 
 
@@ -73,6 +78,8 @@ def cases() -> Iterator[tuple[str, bool, Callable[[], None]]]:
     yield "5,001 columns", False, partial(write_trial, columns=5001)
     yield "1,000 levels", True, partial(write_trial, 10_000, levels=1000)
     yield "1,001 levels", False, partial(write_trial, 10_000, levels=1001)
+    yield "1,000 levels in 200,000 rows", True, partial(write_trial, 200_000, levels=1000)
+    yield "1,000 levels in 202,000 rows", False, partial(write_trial, 202_000, levels=1000)
     yield "10,000 grid cells", True, partial(write_trial, grid={"beta": [*range(100)], "lambda": [*range(100)]})
     yield "10,100 grid cells", False, partial(write_trial, grid={"beta": [*range(100)], "lambda": [*range(101)]})
     yield "study file over 1 MB", False, partial(write_study, "#" * 1_000_001)

@@ -3,7 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - charset-normalizer >=3.4
+  - charset-normalizer >=3.5
   - formulaic >=1.1
   - highspy >=1.10
   - jinja2 >=3.1.4
@@ -14,7 +14,7 @@ dependencies:
   - numpy >=2.0
   - pandas >=3
   - pyarrow >=19
-  - pyreadstat >=1.3
+  - pyreadstat >=1.3.8
   - python-calamine >=0.12
   - reportlab >=4.2
   - ruamel.yaml >=0.18.6

@@ -15,6 +15,7 @@ from primum.data.columns import columns_named
 from primum.data.export import write_table
 from primum.data.tables import read_table
 from primum.study import sizes as limits
+from primum.study.files import as_utf8
 from primum.study.roles import columns_of
 from primum.study.study_file import ReadOptions, parse_study
 
@@ -68,6 +69,10 @@ def test_text_as_people_save_it(tmp_path, content):
 
 def test_symbols_in_utf8_are_not_taken_for_another_encoding(tmp_path):
     assert read_table(saved(tmp_path, "a,b\n−1,≥65\n−2,≥65\n"), ["b"])["b"].tolist() == ["≥65", "≥65"]
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        text = "number,text\n" + "".join(f"1,{''.join(rng.choice(list('aé ;|≥µÖ'), 3))}\n" for _ in range(3))
+        assert as_utf8(text.encode()) == text.encode()
 
 
 def test_a_patient_with_only_other_columns_keeps_a_row(tmp_path):
@@ -211,8 +216,10 @@ def test_what_is_written_is_read_back_exactly(tmp_path_factory, rows, separator,
     try:
         read = read_table(path, ["number", "text"])
     except StudyError as error:
-        assert "could stand for decimals or for thousands" in str(error)
-        read = read_table(path, ["number", "text"], ReadOptions(decimal=decimal))
+        # Unicode needs no telling. Text thick with accents may not look like Windows-1252.
+        unsure = encoding == "cp1252" and "set `encoding`" in str(error)
+        assert unsure or "could stand for decimals or for thousands" in str(error)
+        read = read_table(path, ["number", "text"], ReadOptions(decimal=decimal, encoding=encoding if unsure else None))
     np.testing.assert_array_equal(columns_named(read, ["number"])["number"].numbers, frame["number"])
     assert read["text"].tolist() == frame["text"].tolist()
 

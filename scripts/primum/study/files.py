@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import json
+import math
 import os
 import secrets
 import zlib
@@ -17,6 +18,7 @@ from primum.study.wording import quote
 
 PARTIAL = ".partial-"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_CHAOS = 0.2  # the library's own threshold, which would also turn some valid UTF-8 into Windows-1252
 
 
 def read_bytes(path: Path, limit: int, what: str) -> bytes:
@@ -56,7 +58,9 @@ def as_utf8(raw: bytes, encoding: str | None = None) -> bytes:
     from charset_normalizer import from_bytes
 
     if encoding is None:
-        readings = from_bytes(raw, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+        # Almost any bytes decode as Windows-1252, so that reading must also look like text.
+        found = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        readings = [reading for reading in found if reading.encoding != "cp1252" or reading.chaos < MOST_CHAOS]
         if not readings:
             raise StudyError(
                 "The file does not read as UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 or, for a table, set "
