@@ -34,6 +34,7 @@ CONFOUNDERS = {
     "A threshold": lambda x, rng: (x, x[:, 1] > 0.8),
     "Two thresholds": lambda x, rng: (x, (x[:, 1] > 0.2) & (x[:, 2] < 0.4)),
     "Three thresholds": lambda x, rng: (x, (x[:, 1] > -0.3) & (x[:, 2] < 0.4) & (x[:, 3] > 0)),
+    "A threshold on a sum": lambda x, rng: (x, x[:, 1] + x[:, 2] - x[:, 3] > 0.5),
     "A ratio": lambda x, rng: (np.exp(0.6 * x), np.minimum(np.exp(0.6 * (x[:, 1] - x[:, 2])), 5)),
 }
 

@@ -116,7 +116,7 @@ def plain(x, arm, arms, y, train, ordered, splines=False):
     model = RidgeCV(np.logspace(0, 4, 9))
     if binary:
         model = LogisticRegressionCV(
-            Cs=np.logspace(-3, 0, 7), l1_ratios=(0,), scoring="neg_log_loss", use_legacy_attributes=False
+            Cs=np.logspace(-3, 0, 7), l1_ratios=(0,), scoring="neg_log_loss", max_iter=1000, use_legacy_attributes=False
         )
     model.fit(design(arm)[train], y[train])
     designs = (design(np.full(len(y), each)) for each in range(arms))

@@ -26,6 +26,7 @@ ROWS_PER_TERM = 2  # with fewer, only the strongest confounders are fitted
 PAIRED, SPLIT = 5, 8  # leading confounders: those whose products are all fitted, and those that trees may split on
 CURVES, PRODUCTS = 3, 6  # picked by screening
 TREES, LEAVES, ROWS_PER_TREE = 4, 6, 400
+STRATA, ROWS_PER_STRATUM = 16, 150  # of the chance of an arm, for a confounder that is a bent function of an index
 SPLIT_EVIDENCE = 3.0  # chi-square
 # Prior scales, in residual standard deviations. A term's slope is free, and the arms' differences in it are not.
 CONSTANT_SCALES, TERM_SCALES = (10.0, 10.0), (1.0, 0.1)
@@ -59,9 +60,11 @@ def adjusted(
     sample = problem.sample(SCREENED_ROWS)[0]
     terms, leading = confounding_terms(sample, y[sample.rows], chance[:, sample.rows])
     leaves = treatment_leaves(sample, leading, chance[:, sample.rows])
+    strata = max(min(len(rows) // ROWS_PER_STRATUM, STRATA) // (arms - 1), 2)
+    cuts = np.quantile(chance[1:, sample.rows], np.arange(1, strata) / strata, axis=1, keepdims=True)
 
     def design(rows: Ints) -> Floats:
-        return np.vstack([covariates.design(terms, rows), leaves(rows)])
+        return np.vstack([covariates.design(terms, rows), leaves(rows), *(chance[1:, rows] > cuts)])
 
     slopes = spread * least_squares(problem, design)
     result = means.copy()

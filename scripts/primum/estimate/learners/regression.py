@@ -27,7 +27,7 @@ class Regression:
     def under(self, precision: Floats) -> "Regression":
         """The slopes and covariance under another penalty, were the log likelihood quadratic."""
         shape, size = self.slopes.shape, self.slopes.size
-        covariance: Floats = np.linalg.inv(self.information + by_arm_and_term(precision))
+        covariance = np.linalg.inv(self.information + by_arm_and_term(precision)).astype(float, copy=False)
         slopes = covariance @ np.linalg.solve(self.covariance.reshape(size, size), self.slopes.ravel())
         return replace(self, slopes=slopes.reshape(shape), covariance=covariance.reshape(*shape, *shape))
 
