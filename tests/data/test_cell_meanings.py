@@ -1,5 +1,7 @@
 """Cells keep their meaning in every format, or are refused with the cause."""
 
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -277,6 +279,25 @@ def test_cells_merged_down_a_column_hold_for_each_row(tmp_path):
     book.active.merge_cells("B3:B4")
     book.save(tmp_path / "merged.xlsx")
     assert read_table(tmp_path / "merged.xlsx", ["site", "age"])["site"].tolist() == ["Leeds", "Leeds", ""]
+
+
+def test_merged_cells_that_cannot_be_placed_are_refused(tmp_path):
+    def cell(text, span=1):
+        attributes = f'office:value-type="string" table:number-rows-spanned="{span}"'
+        return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+    def sites(span):
+        rows = [cell("age") + cell("site"), cell(30) + cell("Leeds", span), cell(40) + "<table:covered-table-cell/>"]
+        body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+        with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", f'<table:table table:name="one">{body}</table:table>')
+        return read_table(path, ["site"])["site"].tolist()
+
+    assert sites(1) == ["Leeds", ""]
+    with pytest.raises(StudyError, match="merged down a column would be read as blanks"):
+        sites(2)
 
 
 @pytest.mark.parametrize(

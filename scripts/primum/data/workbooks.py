@@ -58,6 +58,8 @@ def read_workbook(
     rows = _filled_down(sheet, header.row + 1, sheet.merged_cell_ranges if merges else [])
     batches = map(_batch, iter(lambda: list(islice(rows, ROWS_AT_ONCE)), []))
     table = patient_rows(batches, header.names, places_of(header.names, wanted), verbatim)
+    if not merges and any(pc.any(pc.equal(cells, "")).as_py() for cells in table.columns):
+        _refuse_spanned_rows(path)
     table = with_plain_numbers(table, options.decimal, "", verbatim)
     return map_columns(table, lambda cells: pc.utf8_ltrim(cells, TRUE_NUMBER)), header.names
 
@@ -80,6 +82,12 @@ def _filled_down(sheet: CalamineSheet, start: int, merged: Sequence[Range]) -> I
             if number <= bottom:
                 cells[place] = value
         yield cells
+
+
+def _refuse_spanned_rows(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
+            raise StudyError("Cells that are merged down a column would be read as blanks. Save the file as .xlsx.")
 
 
 def _batch(rows: Sequence[Sequence[object]]) -> pa.RecordBatch:
