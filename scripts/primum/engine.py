@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from primum.certify.candidates import Candidates
+from primum.certify.candidates import Candidates, Splits
 from primum.certify.certificate import Certificate, certify
 from primum.certify.refit import Refit
 from primum.certify.walk import EVERYONE, Tested, check_fixed, walk
@@ -25,7 +25,7 @@ from primum.estimate.fit import SHAPING_PARTS, TREE_PARTS, Fit, cross_fitted, po
 from primum.estimate.overlap import Overlap, find_overlaps
 from primum.estimate.quantities import quantities_of
 from primum.estimate.scores import Scorer
-from primum.search.applied import from_best_start
+from primum.search.applied import Patients, from_best_start
 from primum.search.path import Path
 from primum.search.training import Training
 from primum.study.settings import Study
@@ -113,7 +113,9 @@ def solve(
     return paths
 
 
-def search(training: Training, study: Study, *, shaping: bool = False, smooth: bool = True) -> dict[str, Path]:
+def search(
+    training: Training, study: Study, *, shaping: bool = False, smooth: bool = True, floors: bool = False
+) -> dict[str, Path]:
     """The one place that knows which search serves which study."""
     if shaping:
         from primum.search import tree
@@ -128,7 +130,7 @@ def search(training: Training, study: Study, *, shaping: bool = False, smooth: b
 
         betas = sorted(study.betas) if smooth else []
         names = [DECISION, *(f"{SMOOTH}_beta_{beta!r}" for beta in betas)]
-        paths = dict(zip(names, search_paths(training, study, betas), strict=True))
+        paths = dict(zip(names, search_paths(training, study, betas, floors=floors), strict=True))
     return {task: from_best_start(path, training) for task, path in paths.items()}
 
 
@@ -137,7 +139,7 @@ def select(cohort: Cohort, study: Study, overlaps: Sequence[Overlap], fits: Fits
     scorer = scorer_of(cohort, study, options_of(cohort, study, overlaps), cross_fitted(fits[: study.folds]))
     tested, confidence = check_fixed(scorer, study)
     for kind, tasks in tasks_by_kind(paths).items():
-        candidates = [candidates_of(task, fits, paths, scorer) for task in tasks]
+        candidates = candidates_of(tasks, fits, paths, scorer)
         tested += walk(kind, candidates, study, study.confidence if kind == SMOOTH else confidence)
     return tuple(tested)
 
@@ -151,10 +153,12 @@ def refit(
     options = options_of(cohort, study, overlaps)
     scorer = scorer_of(cohort, study, options, cross_fitted(fits[: study.folds]))
     training = training_of(cohort, study, options, pooled(fits[: study.folds]))
-    refitted = search(training, study) | ({TREE: paths[-1][TREE][0]} if study.rule == "tree" else {})
+    refitted = search(training, study, floors=True) | ({TREE: paths[-1][TREE][0]} if study.rule == "tree" else {})
+    sample = Patients(training.stages)
     certificates: dict[str, Certificate] = {}
     for kind, tasks in tasks_by_kind(paths).items():
-        refits = [Refit(refitted[task], candidates_of(task, fits, paths, scorer), training.scorer) for task in tasks]
+        pairs = zip(tasks, candidates_of(tasks, fits, paths, scorer), strict=True)
+        refits = [Refit(refitted[task], candidates, training.scorer, sample) for task, candidates in pairs]
         own = [test for test in tested if test.task == kind or (test.task == EVERYONE and kind != SMOOTH)]
         certificates[kind] = certify(refits, own, scorer, study)
     findings = Findings(
@@ -179,10 +183,11 @@ def tasks_by_kind(paths: Paths) -> dict[str, list[str]]:
     return kinds
 
 
-def candidates_of(task: str, fits: Fits, paths: Paths, scorer: Scorer) -> Candidates:
-    folds = [fold for fold, by_task in enumerate(paths) if task in by_task]
-    held_out = [[fitted.rows[fitted.held_out] for fitted in fits[fold]] for fold in folds]
-    return Candidates([paths[fold][task] for fold in folds], held_out, scorer)
+def candidates_of(tasks: Sequence[str], fits: Fits, paths: Paths, scorer: Scorer) -> list[Candidates]:
+    folds = {fold: by_task for fold, by_task in enumerate(paths) if tasks[0] in by_task}
+    used = [fits[fold][: len(by_task[tasks[0]])] for fold, by_task in folds.items()]
+    splits = Splits([[fitted.rows[fitted.held_out] for fitted in repeats] for repeats in used], scorer)
+    return [Candidates([by_task[task] for by_task in folds.values()], splits) for task in tasks]
 
 
 def scorer_of(cohort: Cohort, study: Study, options: Sequence[Options], fitted: Fit) -> Scorer:

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import primum
-from primum.certify.candidates import Candidates
+from primum.certify.candidates import Candidates, Splits
 from primum.certify.choose import choose, joint_confidences
 from primum.certify.personalisation import raked
 from primum.certify.refit import Refit
@@ -22,6 +22,7 @@ from primum.estimate.scores import Scorer
 from primum.estimate.stage import Stage
 from primum.policies.rule import Rule
 from primum.policies.terms import Factor, Terms
+from primum.search.applied import Patients
 from primum.search.path import Path
 from primum.simulate import SCENARIOS, Population
 from primum.study.study_file import parse_study
@@ -54,7 +55,7 @@ def path_to(widest=1.0):
 
 
 def candidates_of(scorer):
-    return Candidates([[path_to()]], [[np.arange(scorer.patients)]], scorer)
+    return Candidates([[path_to()]], Splits([[np.arange(scorer.patients)]], scorer))
 
 
 def test_the_walk_stops_at_its_first_failure_though_later_candidates_would_pass():
@@ -85,7 +86,8 @@ def test_evidence_moves_against_a_refit_even_where_the_model_sees_no_harm(breadt
     scorer = trial(lambda x: 0.2, np.random.default_rng(4), believed=0.0)
     candidates, level = candidates_of(scorer), SHARES[[24]]
     tested = candidates.effects(level, candidates.held_out(level))
-    moved = Refit(path_to(breadth), candidates, scorer).evidence(level, tested)[0]
+    refit = Refit(path_to(breadth), candidates, scorer, Patients(scorer.stages))
+    moved = refit.evidence(level, refit.sample.chances(refit.path, level), tested)[0]
     assert moved[1].estimate == pytest.approx(max(breadth, 1) * tested[1].estimate)
     assert moved[0].estimate == pytest.approx(min(breadth, 1) * tested[0].estimate)
 

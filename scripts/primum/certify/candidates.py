@@ -6,51 +6,51 @@ from functools import cached_property
 
 import numpy as np
 
-from primum.data.arrays import Bools, Floats, Ints
+from primum.data.arrays import Floats, Ints
 from primum.estimate.folds import subsample
 from primum.estimate.scores import Chances, Effects, Scorer
-from primum.search.applied import AppliedPath
+from primum.search.applied import Patients
 from primum.search.path import Path
 
 BLOCK_CELLS = 150_000  # candidates times patients judged at once
-STABILITY_ROWS = 1000
+STABILITY_ROWS = 600
 STABILITY_LEVELS = 8
 
 
-class Candidates:
-    def __init__(self, paths: Sequence[Sequence[Path]], held_out: Sequence[Sequence[Ints]], scorer: Scorer) -> None:
-        """`paths` and `held_out` are folds by repeats. A patient whom no fold held out takes no part."""
-        self.paths, self.repeats = paths, len(paths[0])
-        self.members = [pair for fold in zip(paths, held_out, strict=True) for pair in zip(*fold, strict=False)]
-        judged: Bools = np.bincount(np.concatenate([rows for _, rows in self.members]), None, scorer.patients) > 0
+class Splits:
+    """Who judges each fold's paths. A patient whom no fold held out takes no part."""
+
+    def __init__(self, held_out: Sequence[Sequence[Ints]], scorer: Scorer) -> None:
+        """`held_out` is folds by repeats."""
+        self.repeats = len(held_out[0])
+        self.patients = [Patients(scorer.stages, rows) for fold in held_out for rows in fold]
+        self.some = Patients(scorer.stages, subsample(np.arange(scorer.patients), STABILITY_ROWS, 0))
+        # Repeats by patients: where each stands when all the held-out rows are put end to end.
+        self.places, start = np.full((self.repeats, scorer.patients), -1), 0
+        for fold in held_out:
+            for places, rows in zip(self.places, fold, strict=True):
+                places[rows], start = np.arange(start, start + len(rows)), start + len(rows)
+        judged = self.places[0] >= 0
         self.scorer = scorer if judged.all() else replace(scorer, sampling=scorer.sampling.only(judged))
+
+
+class Candidates:
+    def __init__(self, paths: Sequence[Sequence[Path]], splits: Splits) -> None:
+        """`paths` is folds by repeats."""
+        self.paths, self.splits, self.scorer = paths, splits, splits.scorer
+        self.members = [path for fold in paths for path in fold]
         # The level after all the folds' own stands for the refit's last candidate, wherever that lies.
-        levels = np.unique(np.concatenate([path.levels for path, _ in self.members]))
+        levels = np.unique(np.concatenate([path.levels for path in self.members]))
         self.levels = np.append(levels, levels[-1] + 1000) if len(paths) > 1 and len(levels) > 1 else levels
-
-    @cached_property
-    def applied(self) -> list[AppliedPath]:
-        return [AppliedPath(path, self.scorer.stages, rows) for path, rows in self.members]
-
-    @cached_property
-    def places(self) -> Ints:
-        """Repeats by patients: where each stands when all the members' held-out rows are put end to end."""
-        places = np.zeros((self.repeats, self.scorer.patients), dtype=np.int64)
-        start = 0
-        for index, (_, rows) in enumerate(self.members):
-            places[index % self.repeats, rows] = np.arange(start, start + len(rows))
-            start += len(rows)
-        return places
 
     def held_out(self, levels: Floats) -> Chances:
         """Each patient's chances under the policy of the fold that held them out, averaged over repeats."""
+        pairs = zip(self.splits.patients, self.members, strict=True)
         chances = []
-        for by_member in zip(*(member.at(levels) for member in self.applied), strict=True):
+        for by_member in zip(*(patients.chances(path, levels) for patients, path in pairs), strict=True):
             joined = np.concatenate(by_member, axis=-1)
-            total = joined.take(self.places[0], axis=-1)
-            for places in self.places[1:]:
-                total += joined.take(places, axis=-1)
-            chances.append(total / self.repeats if self.repeats > 1 else total)
+            first, *others = (joined.take(places, axis=-1) for places in self.splits.places)
+            chances.append(sum(others, first) / self.splits.repeats if others else first)
         return chances
 
     def blocks(self, levels: Floats) -> Iterator[Floats]:
@@ -82,8 +82,7 @@ class Candidates:
         levels, folds = thinned(self.levels, STABILITY_LEVELS), len(self.paths)
         if folds == 1:
             return levels, np.zeros(len(levels))
-        rows = subsample(np.arange(self.scorer.patients), STABILITY_ROWS, 0)
-        by_fold = [AppliedPath(repeats[0], self.scorer.stages, rows).at(levels) for repeats in self.paths]
+        by_fold = [self.splits.some.chances(repeats[0], levels) for repeats in self.paths]
         total = np.zeros(len(levels))
         for chances in map(np.array, zip(*by_fold, strict=True)):
             spread = chances.var(axis=0, ddof=1).mean(axis=-1).sum(axis=-1) / 2

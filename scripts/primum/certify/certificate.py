@@ -9,7 +9,7 @@ import numpy as np
 from primum.certify.candidates import thinned
 from primum.certify.choose import choose, joint_confidences
 from primum.certify.refit import Refit, same_arm
-from primum.certify.walk import EVERYONE, STRIDE, Tested, fixed_chances, within_limits
+from primum.certify.walk import EVERYONE, Tested, fixed_chances, within_limits
 from primum.data.arrays import Floats
 from primum.estimate.intervals import Means, unit_errors
 from primum.estimate.quantities import GAIN
@@ -19,7 +19,7 @@ from primum.study.settings import Study
 
 Verdict = Literal["certified", "no_demonstrated_benefit", "nothing_certifiable"]
 
-FINALISTS = 16
+FINALISTS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ def certify(refits: Sequence[Refit], tested: Sequence[Tested], scorer: Scorer, s
     fixed = fixed_candidates(scorer, refits[0].models, [test for test in tested if test.task == EVERYONE])
     path, boldest = [], []
     for refit in refits:
-        shown, top = along(refit, walked, fixed, study, max(FINALISTS // len(refits), 2))
+        shown, top = along(refit, walked, fixed, study, alone=len(refits) == 1)
         path += shown
         boldest += top if len(refits) == 1 else []
     finalists = [*(c for c in fixed if c.passed), *(c for c in path if c.passed and not c.arm)]
@@ -104,22 +104,23 @@ def fixed_candidates(scorer: Scorer, models: Scorer, tests: Sequence[Tested]) ->
 
 
 def along(
-    refit: Refit, walked: Sequence[Tested], fixed: Sequence[Candidate], study: Study, count: int
+    refit: Refit, walked: Sequence[Tested], fixed: Sequence[Candidate], study: Study, *, alone: bool
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """A spread of the refit's candidates, and the boldest of them that passes, if any does."""
+    """A spread of the refit's candidates, and the boldest of them that passes, if any does.
+
+    A path that is `alone` gets a wide spread, which goes on past the limits to show the trade-off.
+    """
     levels, confidence = refit.candidates.levels, walked[-1].confidence
     reached = max((test.level for test in walked if test.passed), default=-np.inf)
-    passed = levels[levels <= reached]
-    top: list[Candidate] = []
-    for stop in range(len(passed), 0, -STRIDE // 2):
-        nearby = passed[max(stop - STRIDE // 2, 0) : stop]
-        if top := [c for c in candidates_at(refit, nearby, fixed, study, confidence) if c.passed][-1:]:
-            break
+    passed, top, count = levels[levels <= reached], list[Candidate](), 2
+    while len(passed) and not top:
+        top = [c for c in candidates_at(refit, passed[-count:], fixed, study, confidence) if c.passed][-1:]
+        passed, count = passed[:-count], 2 * count
     reached = top[0].level if top else -np.inf
-    safer, bolder = levels[levels < reached], levels[levels > reached]
-    spread, beyond = thinned(safer, count)[:-1], thinned(bolder, count // 2)
-    shown = [*candidates_at(refit, spread, fixed, study, confidence), *top]
-    return shown + [replace(c, passed=False) for c in candidates_at(refit, beyond, fixed, study, confidence)], top
+    safer = thinned(levels[levels <= reached], FINALISTS if alone else 2)[:-1]
+    bolder = thinned(levels[levels > reached], FINALISTS // 2 if alone else int(not top))
+    others = candidates_at(refit, np.append(safer, bolder), fixed, study, confidence)
+    return [*others[: len(safer)], *top, *(replace(c, passed=False) for c in others[len(safer) :])], top
 
 
 def candidates_at(
@@ -128,16 +129,15 @@ def candidates_at(
     """One policy has one set of estimates: a refit that gives everyone one arm takes those of that fixed policy."""
     found = []
     for block in refit.candidates.blocks(levels):
-        chances = refit.candidates.held_out(block)
-        effects, predicted = refit.evidence(block, refit.candidates.effects(block, chances))
-        errors = gain_errors(refit.candidates.scorer, chances)
-        arms = same_arm(refit.chances(block), fixed_chances(refit.models)) * bool(fixed)
-        for i, level in enumerate(block):
-            learned = Candidate(
-                refit=refit, effects=effects.take([i]), errors=errors[i], predicted=predicted[i], passed=False
-            )
-            candidate = fixed[arms[i] - 1] if arms[i] else learned
-            found.append(
-                replace(candidate, level=level, passed=within_limits(candidate.effects, study, confidence).item())
-            )
+        chances, own = refit.candidates.held_out(block), refit.sample.chances(refit.path, block)
+        effects, predicted = refit.evidence(block, own, refit.candidates.effects(block, chances))
+        errors, passed = gain_errors(refit.candidates.scorer, chances), within_limits(effects, study, confidence)
+        arms = same_arm(own, fixed_chances(refit.models)) if fixed else np.zeros(len(block), dtype=np.int64)
+        for i, (level, arm) in enumerate(zip(block, arms, strict=True)):
+            if arm:
+                same = fixed[arm - 1]
+                found.append(replace(same, level=level, passed=within_limits(same.effects, study, confidence).item()))
+            else:
+                learned = {"effects": effects.take([i]), "errors": errors[i], "predicted": predicted[i]}
+                found.append(Candidate(refit=refit, level=level, passed=bool(passed[i]), **learned))
     return found

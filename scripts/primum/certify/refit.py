@@ -1,7 +1,7 @@
 """From the folds' policies, which were tested, to the policy refitted on everyone, which is delivered."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,32 +10,26 @@ from primum.data.arrays import Floats, Ints
 from primum.estimate.intervals import Means, ratio
 from primum.estimate.quantities import GAIN, SHARE
 from primum.estimate.scores import Chances, Effects, Scorer
-from primum.search.applied import AppliedPath
+from primum.search.applied import Patients
 from primum.search.path import Path
 
 
+@dataclass(frozen=True)
 class Refit:
-    def __init__(self, path: Path, candidates: Candidates, models: Scorer) -> None:
-        """`models` are the pooled ones, on the search's sample."""
-        self.path, self.candidates, self.models = path, candidates, models
+    path: Path
+    candidates: Candidates
+    models: Scorer  # the pooled ones, on the search's sample
+    sample: Patients
 
-    @cached_property
-    def on_sample(self) -> tuple[AppliedPath, list[AppliedPath]]:
-        folds = [AppliedPath(path, self.models.stages) for path, _ in self.candidates.members]
-        return AppliedPath(self.path, self.models.stages), folds
-
-    def chances(self, levels: Floats) -> Chances:
-        return self.on_sample[0].at(levels)
-
-    def evidence(self, levels: Floats, tested: Effects) -> tuple[Effects, Floats]:
-        """The effects to put down to the refit at these levels, and the gain that the models predict for it.
+    def evidence(self, levels: Floats, own: Chances, tested: Effects) -> tuple[Effects, Floats]:
+        """The effects to put down to the refit, whose chances on the sample are `own`, and its predicted gain.
 
             refit = model(refit) + r · (held-out estimate − model(folds' policies))
 
         where r is the ratio of their treated shares. It stands only where it is worse than the held-out estimate.
         """
-        by_fold = [fold.at(levels) for fold in self.on_sample[1]]
-        own, folds = self.chances(levels), [np.mean(stage, axis=0) for stage in zip(*by_fold, strict=True)]
+        by_fold = [self.sample.chances(path, levels) for path in self.candidates.members]
+        folds = [sum(stage[1:], stage[0]) / len(stage) for stage in zip(*by_fold, strict=True)]
         predicted = {q: (self.models.expected(own, q), self.models.expected(folds, q)) for q in tested.means}
         breadth = ratio(*predicted[SHARE])
         moved: dict[int, Means] = {}

@@ -78,7 +78,10 @@ def find_overlaps(cohort: Cohort, study: Study) -> tuple[Overlap, ...]:
     for index, (decision, history) in enumerate(zip(cohort.decisions, cohort.histories, strict=True)):
         rows = sample_of(decision.due, history, study.seed)
         x, sampling = np.asfortranarray(history.x[rows]), cohort.sampling.take(rows)
-        arms = tuple(rarity_of(x, decision.arm[rows] == arm, sampling) for arm in range(len(decision.arms)))
+        given = decision.arm[rows] == np.arange(len(decision.arms))[:, None]
+        # With two arms, the trees for one are those for the other.
+        nodes = [box for had in given[int(len(given) == 2) :] for box in tree_nodes(x, had)]
+        arms = tuple(rarity_of(x, had, nodes, sampling) for had in given)
         overlaps.append(Overlap(arms) if decision.due.all() else Overlap(arms, *never_due(cohort, study, index)))
     return tuple(overlaps)
 
@@ -100,20 +103,23 @@ def never_due(cohort: Cohort, study: Study, index: int) -> tuple[tuple[Box, ...]
     seem_due = (decision.measured | (not reads_interim)) & ~inside(boxes, history.x).any(axis=0)
     if study.stages[index].randomised is None and not decision.due[seem_due].all():
         rows = sample_of(seem_due, history, study.seed)
-        rarity = rarity_of(history.x[rows], decision.due[rows], cohort.sampling.take(rows))
+        x, due = history.x[rows], decision.due[rows]
+        rarity = rarity_of(x, due, tree_nodes(x, due), cohort.sampling.take(rows))
         boxes += [box for box, share in zip(rarity.boxes, rarity.shares, strict=True) if share == 0]
         seem_due &= ~inside(boxes, history.x).any(axis=0)
     return tuple(boxes), bool((seem_due & ~decision.due).sum() > UNMARKED * seem_due.sum())
 
 
-def rarity_of(x: Floats, given: Bools, sampling: Sampling) -> Rarity:
+def rarity_of(x: Floats, given: Bools, nodes: list[Box], sampling: Sampling) -> Rarity:
     usual = float(given.mean())
     if x.shape[1] == 0 or usual in (0, 1):
         return Rarity(usual) if usual else Rarity(0.5, ((),), (0.0,))  # the empty box holds everyone
     # Where whole clusters got one arm, a box without it is far less of a surprise.
     alike = design_effect(given.astype(float), sampling)
-    suspects = seldom_boxes(x, given, alike)
+    suspects = seldom_boxes(x, given, nodes, alike)
     others = ~np.any([np.zeros(len(x), dtype=bool), *(member for _, member in suspects)], axis=0)
+    if not suspects and not may_run_low(x, given):
+        return Rarity(usual)
     trend = log_odds(x[others], given[others], alike)
     expected = expit(slope_values((trend,), x)[0])
     boxes, shares, left = [], [], np.ones(len(x), dtype=bool)
@@ -131,6 +137,14 @@ def rarity_of(x: Floats, given: Bools, sampling: Sampling) -> Rarity:
     return Rarity(usual, tuple(boxes), tuple(shares), trend if reaches else None)
 
 
+def may_run_low(x: Floats, given: Bools) -> bool:
+    """Whether a straight line through the arm's share falls to half the usual. If not, no log odds will fall far."""
+    centred = x - x.mean(axis=0)
+    gram = centred.T @ centred
+    slopes = np.linalg.solve(gram + np.diag(1e-6 * np.diag(gram) + 1e-300), centred.T @ given)
+    return bool((centred @ slopes).min() < -given.mean() / 2)
+
+
 def surprise(count: Any, share: Any, expected: float) -> Any:
     """The log likelihood ratio of a share among `count` patients, against the share expected."""
     return count * (rel_entr(share, expected) + rel_entr(1 - share, 1 - expected))
@@ -142,10 +156,10 @@ def surprise_needed(box: Box, x: Floats) -> float:
     return float(len(box) * np.log(2 * x.shape[1]) + numbers * np.log(THRESHOLDS_SEARCHED) - np.log(FALSE_ALARM))
 
 
-def seldom_boxes(x: Floats, given: Bools, alike: float) -> list[tuple[Box, Bools]]:
+def seldom_boxes(x: Floats, given: Bools, nodes: list[Box], alike: float) -> list[tuple[Box, Bools]]:
     """Tails and nodes of trees in which the arm is seldom given, beyond chance. The most surprising come first."""
     boxes = [box for feature in range(x.shape[1]) for box in seldom_tails(feature, x[:, feature], given)]
-    boxes += nodes_of(treatment_trees(x, given))
+    boxes += nodes
     found = []
     for box, member in zip(boxes, inside(boxes, x), strict=True):
         if member.any() and (share := given[member].mean()) < SELDOM * given.mean():
@@ -169,14 +183,16 @@ def seldom_tails(feature: int, values: Floats, given: Bools) -> list[Box]:
     return list(dict.fromkeys(boxes))
 
 
-def treatment_trees(x: Floats, given: Bools) -> Any:
+def tree_nodes(x: Floats, given: Bools) -> list[Box]:
     import lightgbm
 
     from primum.estimate.learners.boosting import REPRODUCIBLE
 
+    if x.size == 0:
+        return []
     settings = REPRODUCIBLE | {"objective": "l2", "num_leaves": 16, "max_depth": 4, "learning_rate": 1.0}
     settings |= {"min_data_in_leaf": 10, "min_gain_to_split": 10 * given.var()}
-    return lightgbm.train(settings, lightgbm.Dataset(x, given.astype(float)), num_boost_round=3)
+    return nodes_of(lightgbm.train(settings, lightgbm.Dataset(x, given.astype(float)), num_boost_round=3))
 
 
 def log_odds(x: Floats, given: Bools, alike: float) -> Slope:

@@ -1,6 +1,5 @@
 """A rule for one decision: a score for each arm, made from a basis of simple functions of the history."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,33 +45,25 @@ class Rule:
 
     def scores(self, history: History) -> Floats:
         """Arms by patients."""
-        return shared_scores([self], history)[0]
+        scores = np.full((1 + len(self.weights), len(history)), self.threshold)
+        for start in range(0, len(history), BLOCK):
+            block = slice(start, start + BLOCK)
+            scores[1:, block] = np.array(self.weights) @ self.basis.values(history.take(block))
+        return scores
 
     def chances(self, history: History, open_arms: Bools) -> Floats:
         return chances_from(self.scores(history), open_arms, self.beta)
 
 
-def shared_scores(rules: Sequence[Rule], history: History) -> Floats:
-    """Rules by arms by patients, for rules with one basis."""
-    weights = np.array([rule.weights for rule in rules])
-    scores = np.empty((len(rules), 1 + weights.shape[1], len(history)))
-    scores[:, 0] = np.array([rule.threshold for rule in rules])[:, None]
-    for start in range(0, len(history), BLOCK):
-        block = slice(start, start + BLOCK)
-        values = rules[0].basis.values(history.take(block))
-        scores[:, 1:, block] = (weights.reshape(-1, len(values)) @ values).reshape(*weights.shape[:2], -1)
-    return scores
-
-
 def best_arm(scores: Floats, open_arms: Bools) -> tuple[Ints, Floats]:
     """The first open arm with the highest score, and that score. Arms are on the last axis but one."""
-    arm = np.zeros(scores[..., 0, :].shape, dtype=np.int64)
-    best = np.where(open_arms[0], scores[..., 0, :], -np.inf)
+    scores = scores if open_arms.all() else np.where(open_arms, scores, -np.inf)
+    best = scores[..., 0, :]
+    arm = np.zeros(best.shape, dtype=np.int8)
     for other in range(1, len(open_arms)):
-        better = (scores[..., other, :] > best) & open_arms[other]
-        arm[better] = other
-        best = np.where(better, scores[..., other, :], best)
-    return arm, best
+        arm = np.maximum(arm, (scores[..., other, :] > best) * np.int8(other))
+        best = np.fmax(best, scores[..., other, :])
+    return arm.astype(np.int64), best
 
 
 def chances_from(scores: Floats, open_arms: Bools, beta: float | None = None) -> Floats:
@@ -81,8 +72,10 @@ def chances_from(scores: Floats, open_arms: Bools, beta: float | None = None) ->
         return one_hot(best_arm(scores, open_arms)[0], len(open_arms))
     arm, best = best_arm(scores[..., 1:, :], open_arms[1:])
     given = link(np.clip(best, -1, 1), beta) * open_arms[1:].any(axis=0)
-    chances = one_hot(arm + 1, len(open_arms)) * given[..., None, :]
-    chances[..., 0, :] = 1 - given
+    chances = np.empty(scores.shape)
+    np.subtract(1, given, out=chances[..., 0, :])
+    for other in range(1, len(open_arms)):
+        np.multiply(given, arm == other - 1, out=chances[..., other, :])
     return chances
 
 

@@ -1,6 +1,7 @@
 """What a search returns: policies from safest to boldest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ class Path:
     # For each knot, the rules for patients who did not get what an earlier rule said. Without them, the knot's own.
     off_path: tuple[Rules, ...] = ()
     cells: tuple[dict[str, Any], ...] = ()  # for each knot, plain numbers on how the search found it
+
+    @cached_property
+    def weights(self) -> list[list[Floats]]:
+        """By stage and knot."""
+        return [[np.array(rule.weights) for rule in rules] for rules in zip(*self.knots, strict=True)]
 
     def candidates_at(self, levels: Floats) -> Ints:
         return np.asarray(np.maximum(np.searchsorted(self.levels, levels, side="right") - 1, 0))

@@ -1,10 +1,10 @@
 """The training rows as the criterion sees them: one benefit and one cost for each arm and patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from primum.data.arrays import Bools, Floats
+from primum.data.arrays import Bools, Floats, Ints
 from primum.estimate.quantities import GAIN
 from primum.search.prices import plan_for, priced_effects
 from primum.search.training import Training
@@ -20,6 +20,10 @@ class Problem:
     shares: Floats
     allowance: float  # α
     open: Bools
+
+    def take(self, rows: Ints) -> "Problem":
+        benefit, cost, open_arms = (by_arm[:, rows] for by_arm in (self.benefit, self.cost, self.open))
+        return replace(self, training=self.training.take(rows), benefit=benefit, cost=cost, open=open_arms)
 
     def mass(self, arm: int) -> Floats:
         """An arm's criterion counts the patients for whom it is open."""

@@ -9,6 +9,7 @@ BENDS = ((0.3, 0.0), (0.8, -1.2), (0.8, 0.0), (0.8, 1.2))  # steepness and centr
 LEADING_FEATURES = 8
 LEADING_PRODUCTS = 3
 PLAIN_PRODUCT = 0.1  # of a target's standard deviation
+SELDOM_CLIPPED = 0.05
 STRETCHES = (1.3, 3.0)
 
 
@@ -63,7 +64,8 @@ def tie_breaker(x: Floats) -> Slope:
 
 
 def saturating_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
-    """Atoms that resemble each target once it is clipped to [−1, 1]."""
+    """Atoms that resemble each target once it is clipped to [−1, 1], for those that are."""
+    targets = targets[(np.abs(targets) > 1) @ mass > SELDOM_CLIPPED]
     fit = Regression(x, targets, mass)
     return tuple(
         fit.slope(stretch * mean, stretch * direction)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from primum.data.arrays import Floats
-from primum.policies.atoms import Atoms
+from primum.estimate.folds import subsample
+from primum.policies.atoms import Atoms, Slope
 from primum.policies.rule import Rule, chances_from
 from primum.search.path import Path
 from primum.search.pluc.criterion import Criterion
@@ -22,19 +23,27 @@ from primum.search.training import Training
 from primum.study.settings import Study
 
 TOLERANCE = 1e-6  # of the mean square of the pointwise solution
+SMOOTH_ROWS = 800  # a smooth function of the models' predictions needs few
 TIE_BREAK = 1e-3  # of ψ's size
 
 
-def search_paths(training: Training, study: Study, betas: Sequence[float]) -> list[Path]:
+def search_paths(training: Training, study: Study, betas: Sequence[float], *, floors: bool) -> list[Path]:
     """The yes/no rule's path, and the smooth policy's at each β.
 
     σ_β′(0) is the same for every β, and so is the sign of ψ: the yes/no rule needs only β = 0.
+    With `floors`, each cell also gives its pointwise minimum.
     """
     problem, (features,) = problem_of(training), training.inputs
     history = training.stages[0].history
     x = history.matrix(features)
     atoms = choose_atoms(history, features, (problem.benefit[1:], problem.cost[1:]), training.mass)
-    grid = Grid(problem, Atoms(features, (tie_breaker(x), *atoms.slopes), atoms.boxes), study)
+    grid = Grid(
+        problem,
+        Atoms(features, (tie_breaker(x), *atoms.slopes), atoms.boxes),
+        [()] * (len(problem.open) - 1),
+        study,
+        floors,
+    )
     benefit, cost = grid.fitted(problem.benefit), grid.fitted(problem.cost)
     given = None if study.lambdas is None else np.unique([0, *study.lambdas])
     steps = decision_multipliers(benefit, cost, problem.open, training.mass, problem.allowance)
@@ -43,24 +52,38 @@ def search_paths(training: Training, study: Study, betas: Sequence[float]) -> li
         return [decision]
     # A smooth policy's ψ runs into ±1, which takes atoms that level off in the same places.
     steps = smooth_multipliers(cost) if given is None else given
-    slopes = saturating_slopes(x, np.vstack([benefit[1:] - step / 4 * cost[1:] for step in steps]), training.mass)
-    grid = Grid(problem, Atoms(features, atoms.slopes + slopes, atoms.boxes), study)
+    rows = np.arange(len(x))
+    rows = subsample(rows, SMOOTH_ROWS, study.seed) if study.targeting == "none" else rows
+    problem, pointwise = problem.take(rows), benefit[1:, rows] - steps[:, None, None] / 4 * cost[1:, rows]
+    own = [saturating_slopes(x[rows], targets, problem.training.mass) for targets in pointwise.swapaxes(0, 1)]
+    grid = Grid(problem, atoms, own, study, floors)
     return [decision, *(grid.path(steps, beta) for beta in betas)]
 
 
 class Grid:
-    """The cells that share one set of atoms."""
+    """The cells that share one set of atoms: `common` ones, and for each arm some slopes of its `own`."""
 
-    def __init__(self, problem: Problem, atoms: Atoms, study: Study) -> None:
-        self.problem, self.atoms, self.study = problem, atoms, study
-        self.values = atoms.values(problem.training.stages[0].history)
+    def __init__(
+        self, problem: Problem, common: Atoms, own: Sequence[tuple[Slope, ...]], study: Study, floors: bool
+    ) -> None:
+        self.problem, self.study, self.floors = problem, study, floors
+        self.atoms = Atoms(common.features, sum(own, common.slopes), common.boxes)
+        self.values = self.atoms.values(problem.training.stages[0].history)
         self.arms = range(1, len(problem.open))
-        self.hulls = {arm: Hull(self.values, problem.mass(arm)) for arm in self.arms}
+        owner = np.repeat([0, *self.arms, 0], [1 + len(common.slopes), *map(len, own), len(common.boxes)])
+        self.used = {arm: (owner == 0) | (owner == arm) for arm in self.arms}
+        self.hulls = {arm: Hull(self.values[used], problem.mass(arm)) for arm, used in self.used.items()}
         self.starts: dict[tuple[int, float], Floats] = {}  # by arm and λ: the solution at the β before
+
+    def on_all_atoms(self, by_arm: Sequence[Floats]) -> Floats:
+        weights = np.zeros((len(self.arms), len(self.values)))
+        for arm, own in zip(self.arms, by_arm, strict=True):
+            weights[arm - 1, self.used[arm]] = own
+        return weights
 
     def projection(self, effects: Floats) -> Floats:
         """Each arm's least-squares weights on the atoms."""
-        return np.array([self.hulls[arm].nearest(effects[arm]) for arm in self.arms])
+        return self.on_all_atoms([self.hulls[arm].nearest(effects[arm]) for arm in self.arms])
 
     def fitted(self, effects: Floats) -> Floats:
         """The effects as far as the rule's inputs can follow them."""
@@ -77,7 +100,7 @@ class Grid:
             reach = np.abs(benefit - multiplier / 4 * cost).sum(axis=1).max()
             scale = 1 / max(1.0, 1.5 * float(reach)) if beta is None else 1.0
             solved = [self.solve(arm, float(multiplier), scale, beta or 0.0, weights[-1][arm - 1]) for arm in self.arms]
-            weights.append(np.array([solution.weights for solution, _ in solved]))
+            weights.append(self.on_all_atoms([solution.weights for solution, _ in solved]))
             cells.append(cell_of(float(multiplier), scale, [cell for _, cell in solved]))
         knots = np.array([weights[-1], *weights[:0:-1]])
         thresholds = np.zeros(len(knots))
@@ -110,14 +133,14 @@ class Grid:
         size = float(hull.mass @ np.clip(criterion.benefit - criterion.penalty / 4, -1, 1) ** 2)
         tolerance = max(size * TOLERANCE, 1e-10)
         solve = partial(minimise, hull=hull, tolerance=tolerance)
-        solution = solve(criterion, self.starts.get((arm, multiplier), start))
+        solution = solve(criterion, self.starts.get((arm, multiplier), start[self.used[arm]]))
         self.starts[arm, multiplier] = solution.weights
         if self.study.targeting == "alternating":
             solution, criterion, rounds = alternate(solution, criterion_of, solve, problem, arm, self.study)
         return solution, {
-            "criterion": criterion.value(solution.score),
+            "criterion": criterion.value(solution.score) if rounds else solution.value,
             "gap": solution.gap,
-            "pointwise_minimum": criterion.pointwise_minimum(),
+            **({"pointwise_minimum": criterion.pointwise_minimum()} if self.floors else {}),
             "convex": criterion.convex,
             "converged": bool(solution.gap <= tolerance),
             "steps": solution.steps,
