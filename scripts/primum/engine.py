@@ -104,7 +104,7 @@ def fit(
 def solve(
     cohort: Cohort, study: Study, overlaps: Sequence[Overlap], fits: Sequence[Fit], fold: int
 ) -> dict[str, tuple[Path, ...]]:
-    """One fold's paths, by task and repeat. A smooth policy barely changes with the split, so it uses only the first."""
+    """One fold's paths, by task and repeat. A smooth policy barely changes with the split, so has one repeat."""
     options, paths = options_of(cohort, study, overlaps), dict[str, tuple[Path, ...]]()
     for repeat, fitted in enumerate(fits):
         training = training_of(cohort, study, options, fitted.take(fitted.train), shaping=fold == study.folds)

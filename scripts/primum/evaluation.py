@@ -92,7 +92,7 @@ def assess(arms: list[Ints], scorer: Scorer, cohort: Cohort, study: Study) -> tu
         # Patients of a kind who always had a first treatment do not show what the policy would go on to do without it.
         unseen = np.where((scorer.stages[0].open.sum(axis=0) == 1) & (scorer.stages[0].arm > 0), 1, unseen)
     effects, mass = scorer.effects(chances), scorer.sampling.mass
-    entry, unassessed = policy_entry(effects, chances, scorer, study), share_of(mass @ unseen)
+    entry, unassessed = policy_entry(effects, chances, scorer, study), share_of(float(mass @ unseen))
     entry["treated_share"] = share_of(entry["treated_share"] + unassessed)
     bounds = [entry["gain"], *entry["added_risk"].values()]
     for index, (bound, quantity) in enumerate(zip(bounds, scorer.quantities, strict=False)):

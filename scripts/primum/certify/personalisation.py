@@ -42,7 +42,7 @@ def raked(open_arms: Bools, shares: Floats, mass: Floats) -> Floats:
 def personalisation(
     scorer: Scorer, chances: Chances, random: Chances, inflation: Floats, worth: Sequence[float], confidence: float
 ) -> Personalisation:
-    """One test: that Σ worth · quantity is higher under the rule. `worth` is 1 for the gain, less each limit's price."""
+    """One test: that Σ worth · quantity is higher under the rule. `worth` is 1, then minus each limit's price."""
     difference = scorer.effects(chances, inflation=inflation, against=random)
     scores = sum(weight * scorer.counted_scores(chances, q, random) for q, weight in enumerate(worth) if weight)
     priced = mean_of(np.asarray(scores), scorer.sampling).inflated(inflation)

@@ -92,7 +92,7 @@ def refuse_without_control(cohort: Cohort, options: Sequence[Options]) -> None:
         bound = ~option.offered[0] & (untreated | (option.offered.sum(axis=0) == 1))
         if bound.mean() > MOST_WITHOUT_CONTROL:
             raise StudyError(
-                f"The later treatment {decision.treatment.column!r} was given to {bound.sum():,} patients of a kind who "
-                "practically always got it, so the data cannot show what they would do without it. Mark such "
+                f"The later treatment {decision.treatment.column!r} was given to {bound.sum():,} patients of a kind "
+                "who practically always got it, so the data cannot show what they would do without it. Mark such "
                 "patients as not `randomised`, or list under `control` the usual care of each kind of patient."
             )

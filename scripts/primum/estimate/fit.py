@@ -51,7 +51,7 @@ def repeats_of(cohort: Cohort, study: Study) -> int:
     if outcome.kind == "yes_no":
         cases = min(int(np.nansum(outcome.values)), cases - int(np.nansum(outcome.values)))
     elif outcome.kind == "time":
-        cases = int((outcome.status == EVENT).sum())
+        cases = int(np.sum(outcome.status == EVENT))
     return int(np.clip(round(STEADY_CASES / max(cases, 1)), 1, MOST_REPEATS))
 
 

@@ -109,6 +109,6 @@ def design_effect(values: Floats, sampling: Sampling) -> float:
     return max(1.0, float(ratio(clustered, independent)[0]))
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     """Zero where the bottom is."""
     return np.asarray(top / np.where(bottom == 0, np.inf, bottom))

@@ -81,8 +81,7 @@ class Fitter:
         from primum.estimate.survival import fit_time
 
         fit = fit_time(self.cohort, index, self.study, self.covariates, self.train, self.wanted)
-        one_decision = len(self.stages) == 1 and fit.means is not None
-        means = (fit.means,) if one_decision else self.effects(index, fit.values, fit.expected)
+        means = self.effects(index, fit.values, fit.expected) if fit.means is None else (fit.means,)
         return Endpoint(values=fit.values, means=means, seen=fit.seen)
 
     def learners(self, index: int) -> Sequence[Learner]:

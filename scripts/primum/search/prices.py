@@ -73,7 +73,7 @@ def plan_for(training: Training, extra_room: Floats | float = 0.0) -> Plan:
 
 
 def best_mixture(gains: Floats, costs: Floats, room: Floats) -> tuple[Floats, Floats]:
-    """Weights on the policies, which sum to at most 1, and each limit's price. Excess is bought at the dearest price."""
+    """Weights on the policies, which sum to at most 1, and each limit's price. Excess costs the dearest price."""
     policies, limits = costs.shape
     matrix = np.block([[costs.T, -np.eye(limits)], [np.ones(policies), np.zeros(limits)]])
     rows, columns = matrix.shape

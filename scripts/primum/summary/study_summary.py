@@ -71,7 +71,7 @@ class Findings:
         policies["random"] = policy_entry(compared.random, random, self.scorer, study)
         if chosen is not None and chosen.arm and entry is not None:  # one policy has one set of estimates
             policies["random"] = arms[fixed_names(study)[chosen.arm - 1]] = entry
-        summary = heading(
+        summary: dict[str, Any] = heading(
             self.cohort, study, self.rule.verdict, message_of(self.rule, entry, compared.shown, study)
         ) | {
             "unsupported_rows": int((~self.options[-1].supported).sum()),
@@ -91,7 +91,7 @@ class Findings:
         return summary | self.design_keys(candidate, chances)
 
     def design_keys(self, candidate: Policy, chances: Chances) -> dict[str, Any]:
-        cohort, study, keys = self.cohort, self.study, {}
+        cohort, study, keys = self.cohort, self.study, dict[str, Any]()
         shown = self.rule.chosen or self.rule.path[-1]  # where nothing passed, the rule that ignores the limits
         judge, held_out, inflation = self.held_out(shown, self.scorer.control)
         learned = judge, held_out, float(inflation[0])

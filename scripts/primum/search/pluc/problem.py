@@ -22,7 +22,7 @@ class Problem:
     open: Bools
 
     def take(self, rows: Ints) -> "Problem":
-        benefit, cost, open_arms = (by_arm[:, rows] for by_arm in (self.benefit, self.cost, self.open))
+        benefit, cost, open_arms = self.benefit[:, rows], self.cost[:, rows], self.open[:, rows]
         return replace(self, training=self.training.take(rows), benefit=benefit, cost=cost, open=open_arms)
 
     def mass(self, arm: int) -> Floats:
