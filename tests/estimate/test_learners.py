@@ -74,6 +74,13 @@ def test_doses_share_strength_and_the_best_may_be_in_the_middle():
     assert errors[1] < 0.8 * errors[0]
 
 
+def test_a_lognormal_covariate_acts_linearly_on_its_log():
+    rng, _, arm = draw()
+    log = rng.standard_normal(N)
+    means = fitted(np.exp(log)[:, None], arm, rng.normal(log), learners=[Learner(estimator="linear")])
+    assert np.mean((means - log) ** 2) < 0.01
+
+
 def test_faint_evidence_still_ranks_patients():
     rng, x, arm = draw()
     means = fitted(x, arm, rng.normal(arm * (1 + 0.15 * x[:, 0])))

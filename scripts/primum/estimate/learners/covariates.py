@@ -37,10 +37,12 @@ class Covariates:
 
     @cached_property
     def standardised(self) -> Singles:
-        """Features by patients."""
+        """Features by patients. One that is about lognormal, as laboratory values often are, is logged first."""
         z = np.empty(self.x.shape[::-1], dtype=np.float32)
         for feature, values in enumerate(self.x.T):
             column = np.ascontiguousarray(values)
+            if column.min() > 0 and (lean := skew(column)) > 1 and abs(skew(np.log(column))) < lean / 2:
+                column = np.log(column)
             z[feature] = (column - column.mean()) / column.std() if np.ptp(column) else 0
         return np.clip(z, -FARTHEST, FARTHEST, out=z)
 
@@ -83,6 +85,12 @@ class Covariates:
             elif kind == "product":
                 values[:] = z[feature].take(rows) * z[other].take(rows)
         return design
+
+
+def skew(values: Floats) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float(squares @ centred / len(values) / (squares.mean() ** 1.5 + 1e-300))
 
 
 def blocks_of(rows: Ints) -> list[Ints]:

@@ -13,16 +13,17 @@ SCALES = np.array([0.001, 0.03, 0.1, 0.3, 1.0])
 # What is believed before the data, in numbers of terms at each scale: most do nothing, and fewer change the effect.
 MAIN_COUNTS = np.array([1.0, 0.3, 0.3, 0.3, 0.2])
 EFFECT_COUNTS = np.array([4.0, 0.6, 0.6, 0.6, 0.2])
+TREND = 0.95
 
 
 def alike(arms: int, ordered: bool) -> Floats:
     """E. Half of an effect is common to the arms but the control, and half is each arm's own.
 
-    For doses, half is a trend of either sign, and half a random walk from one dose to the next.
+    For doses, most is a trend of either sign, and the rest a random walk from one dose to the next.
     """
     dose = np.arange(arms) / max(arms - 1, 1)
     if ordered:
-        return np.asarray(np.outer(dose, dose) + np.minimum.outer(dose, dose)) / 2
+        return np.asarray(TREND * np.outer(dose, dose) + (1 - TREND) * np.minimum.outer(dose, dose))
     return np.asarray(np.outer(dose > 0, dose > 0) + np.diag(dose > 0).astype(float)) / 2
 
 
