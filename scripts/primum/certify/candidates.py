@@ -13,6 +13,7 @@ from primum.search.applied import Patients
 from primum.search.path import Path
 
 BLOCK_CELLS = 150_000  # candidates times patients judged at once
+PURE_NOISE = 1 / np.pi  # times 1 − 1/arms: the instability of a rule that follows nothing but noise
 STABILITY_ROWS = 600
 STABILITY_LEVELS = 8
 
@@ -88,7 +89,7 @@ class Candidates:
             spread = chances.var(axis=0, ddof=1).mean(axis=-1).sum(axis=-1) / 2
             smooth = self.paths[0][0].knots[0][0].beta is not None
             variance = spread * (folds - 1) ** 2 / folds if smooth else np.pi * (folds - 1) * spread**2
-            total += np.minimum(variance, (1 - 1 / chances.shape[2]) / np.pi)
+            total += np.minimum(variance, PURE_NOISE * (1 - 1 / chances.shape[2]))
         return levels, total
 
 

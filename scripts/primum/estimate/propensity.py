@@ -11,6 +11,7 @@ from primum.study.errors import StudyError
 from primum.study.settings import Study
 
 FEWEST_IN_ARM = 10
+POOLED_TAIL = 0.5
 LEFT_TO_CHANCE = 0.15  # of the variance of treatment
 
 
@@ -45,7 +46,7 @@ def pooled_tail(chance: Floats, among: Bools) -> Floats:
     rows = np.flatnonzero(among)
     rows = rows[np.argsort(chance[rows])]
     expected = np.cumsum(chance[rows])
-    tail = rows[expected <= np.sqrt(expected[-1:].sum()) / 2]
+    tail = rows[expected <= POOLED_TAIL * np.sqrt(expected[-1:].sum())]
     pooled = chance.copy()
     pooled[tail] = chance[tail].sum() / max(len(tail), 1)
     return pooled
