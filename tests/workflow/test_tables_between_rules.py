@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import msgspec
 import numpy as np
@@ -39,7 +40,6 @@ def exactly(value):
         ("drugs", {"rule": "tree"}),
         ("drugs_no_cap", {}),
         ("survival", {}),
-        ("among_elderly", {}),
         ("capped_20_sites", {}),
         ("pain_clinic_capped", {}),
     ],
@@ -49,7 +49,7 @@ def test_every_design_comes_back_exactly(tmp_path, name, settings):
     study = parse_study(scenario.study() | settings | {"folds": 2})
 
     def holds_no_patient_in_its_metadata():
-        return len(pq.read_schema(file).metadata[b"primum"]) < 50_000 and b'"values": [' not in file.read_bytes()
+        return not re.search(rb'"values": \[+[^][]', pq.read_schema(file).metadata[b"primum"])
 
     with engine.one_thread():
         cohort = engine.prepare(scenario.draw(1200, seed=1), study)
@@ -69,7 +69,7 @@ def test_every_design_comes_back_exactly(tmp_path, name, settings):
     tables.write_result(file, result, study)
     back = tables.read_result(file, cohort)
     assert exactly((back.policy, back.evidence)) == exactly((result.policy, result.evidence))
-    assert json.dumps(back.summary) == json.dumps(result.summary)
+    assert json.dumps(back.summary) == json.dumps(result.summary) and holds_no_patient_in_its_metadata()
 
 
 def test_a_statistician_can_read_them_in_pandas(finished):

@@ -31,7 +31,7 @@ class Run:
 
     def __init__(self, workflow: Any, config: Mapping[str, Any], root: Path) -> None:
         self.workflow, self.config, self.root = workflow, config, root
-        self.is_module = root != Path(workflow.basedir)
+        self.is_module = not root.samefile(Path(workflow.basedir))
         self.is_dry = workflow.output_settings.dryrun
         self.in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
         self.named = [*workflow.config_settings.configfiles, *filter(None, [os.environ.get(STUDY_VARIABLE)])]
@@ -93,17 +93,15 @@ class Run:
             source = _read(study) if isinstance(study, Path) else parse_study_file(study)
             plan = make_plan(source, (self.root / "envs/primum.yaml").read_text() if self.in_conda else "")
         except (StudyError, OSError):
-            self._disown_results(study)
+            if not self.is_dry:
+                _disown_results(study)
             raise
-        self._take(source, plan)
-        return plan
-
-    def _take(self, source: StudyFile, plan: Plan) -> None:
         ownership.claim(source.output, ownership.RESULTS)  # Snakemake deletes a rule's outputs before it runs the rule
         if not self.is_dry:
             if source.output not in _locks:
                 _locks[source.output] = folder.lock(source.output)
             folder.prepare(source.output, plan)
+        return plan
 
     def _study(self) -> Path | Mapping[str, Any]:
         """The study's file, or its keys."""
@@ -121,15 +119,15 @@ class Run:
         example = read_yaml(self.root / EXAMPLE)
         return {**example, "data": os.path.relpath(self.root / example["data"])}
 
-    def _disown_results(self, study: Path | Mapping[str, Any]) -> None:
-        """A faulty study must not leave an earlier report where its own would be. A live run's is left alone."""
-        with suppress(StudyError, OSError):
-            match read_yaml(study) if isinstance(study, Path) else study:
-                case {"output": str(name)} if ((output := resolve(name)) / ownership.STATE).is_dir():
-                    if not self.is_dry:
-                        with folder.lock(output):
-                            ownership.claim(output, [])
-                            folder.set_aside(output, None)
+
+def _disown_results(study: Path | Mapping[str, Any]) -> None:
+    """A faulty study must not leave an earlier report where its own would be. A live run's is left alone."""
+    with suppress(StudyError, OSError):
+        match read_yaml(study) if isinstance(study, Path) else study:
+            case {"output": str(name)} if ((output := resolve(name)) / ownership.STATE).is_dir():
+                with folder.lock(output):
+                    ownership.claim(output, [])  # takes over the results of version 0.1
+                    folder.set_aside(output, None)
 
 
 def _read(path: Path) -> StudyFile:

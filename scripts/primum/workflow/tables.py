@@ -136,7 +136,8 @@ class Deliverable(msgspec.Struct):
 
 def write_result(file: File, result: Result, study: Study) -> None:
     """The patients' histories are left out, as the cohort has them."""
-    evidence, blocks = result.evidence, [Block("supported", result.evidence.supported)]
+    evidence = result.evidence
+    blocks = [Block("supported", evidence.supported), Block("followed", evidence.followed)]
     stages = tuple(replace(stage, history=stage.history.take(slice(0))) for stage in evidence.stages)
     for number, (stage, settings) in enumerate(zip(stages, study.stages, strict=True), 1):
         blocks += [
