@@ -45,7 +45,10 @@ def test_no_subgroup_is_a_finding_where_all_gain_alike(report):
     assert re.search(
         r"Giving everyone drug is over the cap\. .{3,20} can have it, and the data do not show", prose(folder)
     )
-    assert "Who gets which" not in prose(folder) and not list(folder.glob("figures/d*"))
+    assert "No subgroup is shown to gain more" in prose(folder)
+    assert "leans most on" not in prose(folder).partition("This is no finding")[0] and not list(
+        folder.glob("figures/d*")
+    )
 
 
 def test_a_fixed_policy_is_shown_once(report):

@@ -171,6 +171,11 @@ def test_calibration_tells_right_predictions_from_inflated_ones():
     assert right <= 0.03 and inflated == 1
 
 
+def test_a_gain_that_is_only_just_shown_is_flagged():
+    assert checks.check_margin(bounds(1.8, 1.0))[0].warning
+    assert checks.check_margin(bounds(2.5, 1.0)) == []
+
+
 def withheld(policies, path=(), caps=()):
     summary = {
         "path": path,

@@ -89,9 +89,20 @@ def check_balance(balance: Mapping[str, Difference], title: str) -> Check:
 def check_models(calibrations: Mapping[str, Calibration], weights_known: bool) -> Check:
     title = "Calibration of the models"
     if off := [name for name, calibration in calibrations.items() if calibration.off]:
-        cost = "costs precision but does not bias the bounds" if weights_known else "can bias the estimates"
-        return Check(title, f"Predictions of {joined(off)} miss in some patients. That {cost}.", "a model fits poorly")
+        text = f"Predictions of {joined(off)} miss in some patients."
+        if weights_known:
+            return Check(title, f"{text} In a trial with nothing missing, that costs only precision.")
+        return Check(title, f"{text} That can bias the estimates.", "a model fits poorly")
     return Check(title, f"Predictions of {joined(calibrations)} match what was seen in held-out patients.")
+
+
+def check_margin(gain: Mapping[str, float]) -> list[Check]:
+    """For a certified policy."""
+    text = (
+        "The bound on the gain is within half a standard error of zero. A few other patients, or another split into "
+        "folds, could have changed the verdict. Do not try seeds until one certifies."
+    )
+    return [Check("Margin", text, "the gain is only just shown")] * (gain["lower"] < gain["se"] / 2)
 
 
 def check_convergence(grid: Sequence[Mapping[str, Any]]) -> Check:

@@ -10,7 +10,7 @@ import numpy as np
 from primum.data.cohort import Cohort
 from primum.report import figures
 from primum.report.calculator import calculator_of
-from primum.report.comparison import comparison_of
+from primum.report.comparison import Comparison, comparison_of
 from primum.report.groups import Patients, profile_of
 from primum.report.headline import headline_of
 from primum.report.names import Names
@@ -50,10 +50,6 @@ def write_report(cohort: Cohort, study: Study, result: Result, folder: Path) -> 
         "densities": figures.densities(evidence, question) if finding and len(rules) == 1 else [],
         "grid": figures.grid_panels(summary, learned) if learned else [],
     }
-    passed_over = [
-        o for o in comparison.arms if not o.thin and not question.breach(o.entry) and o.entry["gain"]["lower"] > 0
-    ]
-    gained = summary["policies"]["recommended"]["gain"]["estimate"]
     facts = {
         "summary": summary,
         "study": study,
@@ -67,7 +63,7 @@ def write_report(cohort: Cohort, study: Study, result: Result, folder: Path) -> 
         "finding": finding,
         "calculator": calculator_of(result.policy, patients, names) if delivered else None,
         "next_study": next_study(summary, question.budgets.get(None, 1)),
-        "passed_over": [option.name for option in passed_over if option.entry["gain"]["estimate"] > gained],
+        "rivals": rivals(comparison, question, summary["policies"]["recommended"]["gain"]),
         "subset": subset_words(study, names),
         "profile": profile_of(patients[0], names),
         "paths": paths_of(cohort, question),
@@ -76,6 +72,18 @@ def write_report(cohort: Cohort, study: Study, result: Result, folder: Path) -> 
         "clusters": None if cohort.sampling.cluster is None else int(cohort.sampling.cluster.max()) + 1,
     }
     write_page("study.html", facts, panels, folder)
+
+
+def rivals(comparison: Comparison, question: Question, delivered: Mapping[str, float]) -> dict[str, list[str]]:
+    """The arms for all that pass on their own bounds, and gain more than what was delivered, or about as much."""
+    found: dict[str, list[str]] = {"ahead": [], "near": []}
+    for option in comparison.arms:
+        gain = option.entry["gain"]
+        if option.thin or question.breach(option.entry) or gain["lower"] <= 0 or gain == delivered:
+            continue
+        if gain["estimate"] > delivered["lower"]:
+            found["ahead" if gain["estimate"] > delivered["estimate"] else "near"].append(option.name)
+    return found
 
 
 def subset_words(study: Study, names: Names) -> str:

@@ -26,6 +26,8 @@ def run_checks(
 ) -> tuple[list[Check], dict[str, list[Panel]]]:
     summary, evidence, one = result.summary, result.evidence, len(study.stages) == 1
     found = [checks.check_overlap(evidence.stages, summary["unsupported_rows"] / len(cohort), question)]
+    if summary["verdict"] == "certified":
+        found += checks.check_margin(summary["policies"]["recommended"]["gain"])
     arms, models = overlap_panels(evidence, question), []
     for number, stage in enumerate(evidence.stages, start=1):
         inputs = [item for decision in cohort.decisions[:number] for item in decision.encoding.inputs]
