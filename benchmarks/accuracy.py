@@ -34,9 +34,12 @@ def share_of(gain: float, population: Population, options: argparse.Namespace) -
 
 
 def one_study(name: str, options: argparse.Namespace, seed: int) -> Row:
+    from primum.study.study_file import parse_study
+
     scenario, population = SCENARIOS[name], population_of(name, options.judged_on)
     frame = scenario.draw(options.patients or scenario.patients, seed)
     study = scenario.study() | {"seed": seed, "require_benefit": not options.poster} | dict(options.set)
+    parse_study(study)  # a faulty --set is an error, not a refusal
     start = time.process_time()
     try:
         result = primum.learn(frame, study)
