@@ -89,9 +89,9 @@ class Question:
         """What stands against a policy, if anything does, in words that can follow its name."""
         if self.over_budget(entry):
             return "is over the budget"
-        for side, verb in (("estimate", "is"), ("upper", "may be")):
+        for side, verb in (("estimate", "is over"), ("upper", "is not shown to keep")):
             if any(harm.of(entry)[side] > (harm.cap or 0) for harm in self.harms):
-                return f"{verb} over {'a' if len(self.harms) > 1 else 'the'} cap"
+                return f"{verb} {'the cap' if len(self.harms) == 1 else 'a cap' if side == 'estimate' else 'every cap'}"
         return ""
 
 
