@@ -16,7 +16,7 @@ Decide = Callable[[History, Ints], Ints]  # the arms, for a history of these of 
 
 MOST_SHUFFLED, SHUFFLED_ROWS = 40, 2000
 MOST_DRIVERS, MOST_BANDS = 5, 8
-ALL_BUT = 0.98  # of a group
+OF_A_LEVEL, OF_A_RANGE = 0.95, 0.98  # "nearly all". A range is widened until it meets the mark, so its mark is higher
 SURPRISE = 0.15  # how far from all but fixed the decision must be among the other patients
 
 
@@ -51,7 +51,7 @@ def describe(patients: Patients, read: Sequence[str], decide: Decide, arms: int,
             label: (np.bincount(given[rows], patients.weight[rows], arms) / patients.weight[rows].sum()).tolist()
             for label, rows in bands.items()
         }
-    # Levels come first: unlike the end of a range, a diagnosis that settles the matter is no surprise to be guessed.
+    # Levels come first, so that a diagnosis that settles the matter reaches the first screen.
     asked = [item for item in patients.inputs.values() if not is_numeric(item)]
     asked += [patients.inputs[column] for column in drivers if is_numeric(patients.inputs[column])]
     fixed = [group for item in asked for group in fixed_groups(patients, item, given, arms, names)]
@@ -83,15 +83,17 @@ def shuffled(patients: Patients, columns: Sequence[str], decide: Decide, given: 
 
 def fixed_groups(patients: Patients, item: Input, given: Ints, arms: int, names: Names) -> Iterator[FixedGroup]:
     """Each level, and the widest range at each end of a number, that all but settles the arm."""
-    name = capital(names.column(item.column))
+    name, mark = capital(names.column(item.column)), OF_A_RANGE if is_numeric(item) else OF_A_LEVEL
     choices = [{f"{name}: {label}": rows} for label, rows in patients.bands(item, len(item.levels) + 2, names).items()]
     if is_numeric(item):
         choices = ends_of(patients.numbers(item), name, names.unit(item.column))
     for widest_first in choices:
+        widest: dict[bool, FixedGroup] = {}  # of those who all get an arm, and of those who never do
         for who, rows in widest_first.items():
-            if rows.sum() >= 2 * SMALLEST_GROUP and not rows.all() and (found := settled(given, rows, arms)):
-                yield FixedGroup(who, guarded_share(patients.share(rows), len(rows)), *found)
-                break
+            if rows.sum() >= 2 * SMALLEST_GROUP and not rows.all() and (found := settled(given, rows, arms, mark)):
+                group = FixedGroup(who, guarded_share(patients.share(rows), len(rows)), *found)
+                widest.setdefault(group.how_many.endswith("all"), group)
+        yield from widest.values()
 
 
 def ends_of(values: Floats, name: str, unit: str) -> list[dict[str, Bools]]:
@@ -100,12 +102,12 @@ def ends_of(values: Floats, name: str, unit: str) -> list[dict[str, Bools]]:
     return [low, {f"{name} > {exact(cut)} {unit}".strip(): values > cut for cut in cuts}]
 
 
-def settled(given: Ints, rows: Bools, arms: int) -> tuple[str, int] | None:
+def settled(given: Ints, rows: Bools, arms: int, mark: float) -> tuple[str, int] | None:
     """The arm that nearly all of these patients get, or else the last that almost none do."""
     inside, others = (np.bincount(given[part], minlength=arms) / part.sum() for part in (rows, ~rows))
-    if inside.max() >= ALL_BUT and others[inside.argmax()] <= 1 - SURPRISE:
+    if inside.max() >= mark and others[inside.argmax()] <= 1 - SURPRISE:
         return "all" if inside.max() == 1 else "nearly all", int(inside.argmax())
     for arm in range(arms - 1, 0, -1):
-        if inside[arm] <= 1 - ALL_BUT and others[arm] >= SURPRISE and others[arm] * rows.sum() >= SMALLEST_GROUP:
+        if inside[arm] <= 1 - mark and others[arm] >= SURPRISE and others[arm] * rows.sum() >= SMALLEST_GROUP:
             return "almost none" if inside[arm] else "none", arm
     return None

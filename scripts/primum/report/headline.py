@@ -34,6 +34,7 @@ def headline_of(summary: Mapping[str, Any], question: Question, comparison: Comp
     if summary["fixed_arm"] is not None:
         everyone = "all who can have it" if is_barred_for_some(rule.entry, summary) else "everyone"
         title = f"Give {everyone} {question.fixed[list(summary['arms']).index(summary['fixed_arm'])]}"
+        title += ", where due" * any(None in cell["arms"] for cell in summary.get("cells", ()))
         return Headline("go", title, f"That {reason} Choosing patient by patient is not shown to do better.")
     if summary["personalisation"]["shown"]:
         beats = "On gain and harm together it" if question.harms else "It also"
