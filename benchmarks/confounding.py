@@ -65,7 +65,7 @@ def study(confounder, patients, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=20)
-    parser.add_argument("--patients", type=int, default=2000)
+    parser.add_argument("--patients", type=int, default=3000)
     arguments = parser.parse_args()
     print("| Confounder | Learners alone | Adjusted | Standard error, adjusted over not |\n|---|---|---|---|")
     with threadpool_limits(1):

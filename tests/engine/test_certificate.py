@@ -108,7 +108,7 @@ def test_lower_bounds_hold_jointly_along_nested_rules():
 def test_the_favourite_is_kept_unless_another_is_plainly_better_or_a_fixed_policy_as_good(gains, fixed, chosen):
     covariance = np.array([[0.5, 0.5], [0.5, 1]])
     gain = replace(Means.zeros(2), estimate=np.array(gains), variance=np.diag(covariance), dof=np.full(2, 1e6))
-    assert choose(gain, covariance, gain.lower(0.975), np.array([1, 2]), np.arange(2) == fixed).index == chosen
+    assert choose(gain, covariance, gain.lower(0.975), np.array([1.9, 2]), np.arange(2) == fixed).index == chosen
 
 
 def test_the_random_comparator_keeps_the_shares_and_the_bars():

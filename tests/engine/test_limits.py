@@ -70,3 +70,31 @@ def test_a_written_regime_is_valued_beside_the_rule():
     gain = next(regime for regime in summary["regimes"] if regime["name"] == "guideline")["gain"]["augmented_ipw"]
     assert abs(gain["estimate"] - truth) < 3 * gain["se"]
     assert {(row["regime"], row["versus"]) for row in summary["differences"]} == {("learned", "guideline")}
+
+
+def test_an_amount_that_never_varied_is_refused():
+    scenario = SCENARIOS["amount"]
+    with pytest.raises(primum.StudyError, match="'days' is the same amount"):
+        primum.learn(scenario.draw(300, 1).assign(days=0), scenario.study())
+
+
+def test_treating_those_whom_a_cap_does_not_count_is_no_personalisation():
+    scenario = SCENARIOS["alike"]
+    caps = [{"column": "harm", "max_added_risk": 0.02, "among": "x1 > 0"}]
+    summary = primum.learn(scenario.draw(4000, 1), scenario.study() | QUICK | {"adverse_events": caps}).summary
+    assert 0.3 < summary["policies"]["recommended"]["treated_share"] < 0.9
+    assert not summary["personalisation"]["shown"]
+
+
+def test_a_budget_over_two_stages_is_no_personalisation():
+    scenario = SCENARIOS["alike_twice"]
+    study = scenario.study() | {"adverse_events": [], "max_treated_share": 0.4}
+    summary = primum.learn(scenario.draw(3000, 1), study).summary
+    assert 0.2 < summary["policies"]["recommended"]["treated_share"] <= 0.4
+    assert not summary["personalisation"]["shown"]
+
+
+def test_a_cap_of_zero_at_the_lowest_confidence():
+    caps = [{"column": "harm", "max_added_risk": 0}]
+    study = SCENARIOS["alike"].study() | QUICK | {"adverse_events": caps, "confidence": 0.5}
+    assert primum.learn(SCENARIOS["alike"].draw(3000, 1), study).summary["verdict"] != "certified"

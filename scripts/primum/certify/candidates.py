@@ -15,7 +15,7 @@ from primum.search.path import Path
 BLOCK_CELLS = 150_000  # candidates times patients judged at once
 PURE_NOISE = 1 / np.pi  # times 1 − 1/arms: the instability of a rule that follows nothing but noise
 STABILITY_ROWS = 600
-STABILITY_LEVELS = 8
+STABILITY_LEVELS = 14
 
 
 class Splits:
@@ -80,7 +80,8 @@ class Candidates:
         of its score, not the variance. With normal errors in the score, the part that makes J folds covary is
         π (J − 1) times the square of their disagreement, and never above 1/(2π).
         """
-        levels, folds = thinned(self.levels, STABILITY_LEVELS), len(self.paths)
+        spots = np.unique(np.linspace(0, len(self.levels) - 1, STABILITY_LEVELS).astype(np.int64))
+        levels, folds = self.levels[spots], len(self.paths)
         if folds == 1:
             return levels, np.zeros(len(levels))
         by_fold = [self.splits.some.chances(repeats[0], levels) for repeats in self.paths]

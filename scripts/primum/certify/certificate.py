@@ -72,7 +72,7 @@ def certify(refits: Sequence[Refit], tested: Sequence[Tested], scorer: Scorer, s
     verdict: Verdict = "no_demonstrated_benefit"
     if choice is not None and choice.gain_lower > 0:
         verdict = "certified"
-    elif not finalists and (stopped_by or too_thin) and any(c.predicted > 0 for c in path):
+    elif choice is None and (stopped_by or too_thin) and any(c.predicted > 0 for c in path):
         verdict = "nothing_certifiable"
     return Certificate(
         verdict=verdict,
@@ -110,7 +110,7 @@ def along(
 
     A path that is `alone` gets a wide spread, which goes on past the limits to show the trade-off.
     """
-    levels, confidence = refit.candidates.levels, walked[-1].confidence
+    levels, confidence = refit.candidates.levels, min(test.confidence for test in walked)
     reached = max((test.level for test in walked if test.passed), default=-np.inf)
     passed, top, count = levels[levels <= reached], list[Candidate](), 2
     while len(passed) and not top:

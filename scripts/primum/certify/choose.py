@@ -12,6 +12,7 @@ from primum.estimate.intervals import Means
 DRAWS = 10_000
 BOLDEST_SHARE = 0.8  # of the error rate: spent on the fixed policies and the boldest candidate together
 OVER_FAVOURITE, OVER_FIXED = 2.0, 1.0  # standard errors by which the held-out patients must prefer another
+NEARLY = 0.9  # of the favourite's predicted gain
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def choose(gain: Means, covariance: Floats, lower: Floats, predicted: Floats, fi
     """Those with a demonstrated benefit come first, and then those for which the models predict one.
 
     Among them the models' favourite is kept unless the held-out patients plainly prefer another. It yields to a fixed
-    policy that does about as well, so that noise does not carve up a plain benefit.
+    policy that does as well, or about as well if the models agree, so that noise does not carve up a plain benefit.
     """
     demonstrated = lower > 0
     eligible = demonstrated if demonstrated.any() else predicted > 0
@@ -69,8 +70,8 @@ def choose(gain: Means, covariance: Floats, lower: Floats, predicted: Floats, fi
     chosen, leader = best(predicted, eligible), best(gain.estimate, eligible)
     if beats(leader, chosen, OVER_FAVOURITE):
         chosen = leader
-    if (demonstrated & fixed).any() and not beats(
-        chosen, plain := best(gain.estimate, demonstrated & fixed), OVER_FIXED
-    ):
-        chosen = plain
+    if (demonstrated & fixed).any():
+        plain = best(gain.estimate, demonstrated & fixed)
+        margin = OVER_FIXED if predicted[plain] >= NEARLY * predicted[chosen] else 0.0
+        chosen = chosen if beats(chosen, plain, margin) else plain
     return Choice(chosen, float(lower[chosen]))

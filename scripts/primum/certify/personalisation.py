@@ -1,13 +1,13 @@
 """Does it matter who is treated? The rule against the same arms, in the same shares, given at random."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
-from primum.estimate.intervals import mean_of, ratio
+from primum.estimate.intervals import Means, mean_of, ratio
 from primum.estimate.noise import follows
+from primum.estimate.quantities import GAIN, Quantity
 from primum.estimate.scores import Chances, Effects, Scorer
 
 RAKINGS = 200
@@ -40,21 +40,22 @@ def raked(open_arms: Bools, shares: Floats, mass: Floats) -> Floats:
 
 
 def personalisation(
-    scorer: Scorer, chances: Chances, random: Chances, inflation: Floats, worth: Sequence[float], confidence: float
+    scorer: Scorer, chances: Chances, random: Chances, inflation: Floats, prices: Floats, confidence: float
 ) -> Personalisation:
-    """One test: that Σ worth · quantity is higher under the rule. `worth` is 1, then minus each limit's price."""
-    difference = scorer.effects(chances, inflation=inflation, against=random)
-    scores = sum(weight * scorer.counted_scores(chances, q, random) for q, weight in enumerate(worth) if weight)
-    priced = mean_of(np.asarray(scores), scorer.sampling).inflated(inflation)
+    """One test: that gain − Σ price · added risk is higher under the rule, with a price for each cap.
+
+    Every patient's harm counts here. Treating those whom a cap does not count says nothing of who fares differently.
+    """
+    everyone = replace(scorer, quantities=tuple(Quantity(of.endpoint, of.span) for of in scorer.quantities))
+    worth = np.append(1, -prices)
+    parts = everyone.effects(chances, range(len(worth)), inflation, against=random)
+    scores = [everyone.scores(chances, quantity) - everyone.scores(random, quantity) for quantity in parts.means]
+    priced = mean_of(np.tensordot(worth, scores, 1), scorer.sampling).inflated(inflation)
     # Each part has the noise that its model expects, though no event may have shown it.
-    parts = [
-        (abs(weight) * scale, difference[q], weight > 0)
-        for q, weight in enumerate(worth)
-        for scale in [scorer.scores(chances, -1) @ scorer.sampling.mass if scorer.quantities[q].among_treated else 1.0]
-    ]
-    variances = np.array([size**2 * means.variance for size, means, _ in parts])
-    growths = np.array([size * (means.fall if good else means.rise) for size, means, good in parts])
-    variance, fall = variances.sum(axis=0), ratio((variances * growths).sum(axis=0), variances.sum(axis=0))
-    test = replace(priced, variance=np.maximum(priced.variance, variance), fall=fall, dof=difference[0].dof)
-    shown = test.lower(confidence)[0] > 1e-12 and not difference.thin[0]
+    expected = Means.joined(list(parts.means.values())).scaled(np.abs(worth))
+    variance = expected.variance.sum(keepdims=True)
+    fall = ratio(expected.variance @ np.where(worth > 0, expected.fall, expected.rise), variance)
+    test = replace(priced, variance=np.maximum(priced.variance, variance), fall=fall, dof=parts[GAIN].dof)
+    shown = test.lower(confidence)[0] > 1e-12 and not parts.thin[0]
+    difference = scorer.effects(chances, inflation=inflation, against=random)
     return Personalisation(scorer.effects(random), difference, bool(shown))

@@ -95,7 +95,7 @@ def walk(task: str, paths: Sequence[Candidates], study: Study, confidence: float
     While candidates pass by a wide margin, the walk strides over those between them.
     """
     levels = np.unique(np.concatenate([candidates.levels for candidates in paths]))
-    strides = until_failure(task, paths, levels[STRIDE::STRIDE], study, max(STRIDE_CONFIDENCE, confidence))
+    strides = until_failure(task, paths, levels[STRIDE:-1:STRIDE], study, max(STRIDE_CONFIDENCE, confidence))
     strides = [test for test in strides if test.passed]
     rest = levels[levels > strides[-1].level] if strides else levels
     return strides + until_failure(task, paths, rest, study, confidence)

@@ -61,6 +61,11 @@ def data_faults(
     if measurements[0] is not None and not study.outcome.time:
         yield from _outcome_faults(study, measurements[0].values)
     for endpoint, measurement in endpoints:
+        if endpoint.amount and len(np.unique(measurement.values[~np.isnan(measurement.values)])) == 1:
+            yield (
+                f"Adverse event {quote(endpoint.name)} is the same amount for every patient, so nothing shows how "
+                "large one could be. Cap the risk of having any, with `max_added_risk`."
+            )
         if len(readable) == len(decisions) and np.isnan(measurement.values).any():
             noun = "Outcome" if endpoint is study.outcome else "Adverse event"
             for cause in unobserved_groups(study, readable, ~np.isnan(measurement.values))[:3]:

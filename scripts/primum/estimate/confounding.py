@@ -6,7 +6,7 @@ terms from both g and μ, so those errors line up. An unpenalised fit of such te
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -24,6 +24,7 @@ from primum.estimate.learners.screening import MOST_PAIRED, SCREENED_ROWS, Scree
 
 ROWS_PER_TERM = 2  # with fewer, only the strongest confounders are fitted
 PAIRED, SPLIT = 5, 8  # leading confounders: those whose products are all fitted, and those that trees may split on
+INDEXED = 4  # and those whose weighted sums a tree may split on
 CURVES, PRODUCTS = 3, 6  # picked by screening
 TREES, LEAVES, ROWS_PER_TREE = 4, 6, 400
 STRATA, ROWS_PER_STRATUM = 16, 150  # of the chance of an arm, for a confounder that is a bent function of an index
@@ -142,17 +143,34 @@ def treatment_leaves(problem: Problem, features: Ints, chance: Floats) -> Callab
         "bin_construct_sample_cnt": 1000,
         "feature_pre_filter": False,
     }
-    data = lightgbm.Dataset(z.take(problem.rows, axis=1).T, params=settings)
-    trees = max(min(len(problem.rows) // ROWS_PER_TREE, TREES) // (problem.arms - 1), 1)
     given = problem.arm == np.arange(1, problem.arms)[:, None]
-    boosters = [
-        lightgbm.train(settings, data.set_label(ratio(target, target.std())), trees, keep_training_booster=True)
-        for target in np.vstack([given, given - chance[1:]])
-    ]
+    unexplained = given - chance[1:]
+    trees = max(min(len(problem.rows) // ROWS_PER_TREE, TREES) // (problem.arms - 1), 1)
 
-    def leaves(rows: Ints) -> Bools:
-        x = z.take(rows, axis=1).T
-        trees = np.column_stack([booster.predict(x, pred_leaf=True, num_threads=1) for booster in boosters]).T
-        return np.array([tree == leaf for tree in trees for leaf in range(1, LEAVES)])
+    def grown(axes: Floats, targets: Floats, trees: int) -> Callable[[Ints], Ints]:
+        data = lightgbm.Dataset((axes @ z.take(problem.rows, axis=1)).T, params=settings)
+        boosters = [
+            lightgbm.train(settings, data.set_label(ratio(target, target.std())), trees, keep_training_booster=True)
+            for target in targets
+        ]
+        return lambda rows: np.column_stack(
+            [booster.predict((axes @ z.take(rows, axis=1)).T, pred_leaf=True, num_threads=1) for booster in boosters]
+        )
 
-    return leaves
+    forests = [grown(np.eye(len(z)), np.vstack([given, unexplained]), trees)]
+    if len(z) > 1:
+        forests.append(grown(partial_indices(z[:INDEXED].take(problem.rows, axis=1), given, len(z)), unexplained, 1))
+    return lambda rows: np.array(
+        [tree == leaf for forest in forests for tree in forest(rows).T for leaf in range(1, LEAVES)]
+    )
+
+
+def partial_indices(z: Floats, given: Bools, width: int) -> Floats:
+    """Weights for each two or more of these features: their slopes on the arm. Treatment may follow such a score."""
+    slopes = np.linalg.lstsq((z - z.mean(axis=1, keepdims=True)).T, given.T.astype(float), rcond=None)[0]
+    slopes = slopes[:, np.argmax((slopes**2).sum(axis=0))]
+    subsets = [list(subset) for size in range(2, len(z) + 1) for subset in combinations(range(len(z)), size)]
+    weights = np.zeros((len(subsets), width))
+    for index, subset in zip(weights, subsets, strict=True):
+        index[subset] = slopes[subset]
+    return weights

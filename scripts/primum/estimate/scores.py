@@ -136,12 +136,6 @@ class Scorer:
             return ratio(predicted @ (mass * of.among), np.array(mass @ of.among))
         return ratio(predicted @ mass, self.expected(chances, SHARE)) if of.among_treated else predicted @ mass
 
-    def counted_scores(self, chances: Chances, quantity: int, against: Chances | None = None) -> Floats:
-        """Against another policy than the control, if one is given. Among a group, divided by that group's share."""
-        scores, among = self.scores(chances, quantity), self.quantities[quantity].among
-        scores = scores if against is None else scores - self.scores(against, quantity)
-        return scores if among is None else scores * among / (self.sampling.mass @ among + 1e-300)
-
     def effects(
         self,
         chances: Chances,

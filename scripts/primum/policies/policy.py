@@ -115,6 +115,8 @@ class Policy:
         """Each decision rests on the treatments that were recorded before it, and is blank where it is not due."""
         import pandas as pd
 
+        from primum.data.patients import recorded_treatment
+
         everyone = np.ones(len(frame), dtype=bool)
         given = History((), np.empty((len(frame), 0)))
         supported, on_path, settled = everyone, everyone, everyone
@@ -123,6 +125,8 @@ class Policy:
             reached, marked = (everyone, True) if number == 1 else stage.reached(frame)
             due, arm = reached & settled, np.zeros(len(frame), dtype=np.int64)
             recorded, unknown = stage.recorded(frame) if stage.treatment.column in self.columns else (arm, ~everyone)
+            if reached.any() and stage.interim:  # measured since the first treatment, which the table must then hold
+                recorded_treatment(frame, self.stages[0].treatment)
             if due.any():
                 history, familiar = stage.history(frame, given)
                 due = due & ~stage.support.never_due.holds(history.matrix(stage.support.features))

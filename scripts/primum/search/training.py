@@ -108,7 +108,7 @@ class Training:
     @cached_property
     def unit(self) -> Floats:
         """The size of each limit, for comparing them: the limit itself, unless the noise is larger."""
-        return np.maximum(self.limits, self.z * self.broad_se) + 1e-300
+        return np.maximum(self.limits, max(self.z, 1) * self.broad_se) + 1e-300
 
     @cached_property
     def broad_se(self) -> Floats:

@@ -81,7 +81,7 @@ class Findings:
             "arms": arms,
             "personalisation": effect_entries(compared.difference, study) | {"shown": compared.shown},
             "limits": limit_entries(self.rule, self.training, plan, study),
-            "path": self.path_entries(),
+            "path": self.path_entries(entry),
         }
         if self.smooth is not None:
             smooth = self.entry(self.smooth, self.chances(self.smooth.chosen))
@@ -125,7 +125,8 @@ class Findings:
         scorer, chances, _ = self.held_out(self.rule.chosen, self.scorer.control)
         random = at_random(scorer, chances) if self.rule.chosen and self.rule.chosen.refit else chances
         inflation = self.held_out(self.rule.chosen, random)[2]
-        return random, personalisation(scorer, chances, random, inflation, [1.0, *-plan.prices], self.study.confidence)
+        prices = plan.prices[: len(self.study.caps)]
+        return random, personalisation(scorer, chances, random, inflation, prices, self.study.confidence)
 
     def entry(self, certificate: Certificate, chances: Chances) -> Entry | None:
         if (chosen := certificate.chosen) is None:
@@ -169,16 +170,16 @@ class Findings:
             )
         return entries
 
-    def path_entries(self) -> list[Entry]:
+    def path_entries(self, chosen_entry: Entry | None) -> list[Entry]:
         """From safest to boldest, with the chosen policy among them. Empty with no limit."""
         chosen, entries = self.rule.chosen, {}
         fixed = [chosen] if chosen is not None and chosen.arm else []
         for candidate in (*self.rule.path, *fixed) if self.study.limits else ():
             is_chosen = chosen is not None and (candidate is chosen or candidate.arm == chosen.arm > 0)
             entry = effect_entries(candidate.effects, self.study)
-            if is_chosen:
-                entry["gain"]["lower"] = self.rule.gain_lower + 0.0
             entry["treated_share"] = share_of(candidate.effects[SHARE].estimate[0])
+            if is_chosen and chosen_entry is not None:
+                entry = {key: chosen_entry[key] for key in entry}
             if entry["treated_share"] > 0:
                 entries[candidate.arm or id(candidate)] = entry | {"passed": candidate.passed, "chosen": is_chosen}
         return list(entries.values())
