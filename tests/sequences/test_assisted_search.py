@@ -125,15 +125,20 @@ def test_no_held_out_outcome_shapes_a_folds_rules():
     assert len(paths[0].knots) > 20 and paths[0].knots == paths[1].knots
 
 
-@pytest.mark.parametrize("name", ["capped", "capped_even"])
-def test_the_path_climbs_in_fine_steps_even_where_patients_are_alike(name):
-    training, study, _ = first_fold(SCENARIOS[name].draw(3000, 1), SCENARIOS[name].study())
+@pytest.mark.parametrize(("name", "baseline"), [("capped", True), ("capped_even", True), ("capped_even", False)])
+def test_the_path_climbs_in_fine_steps_even_where_patients_are_alike(name, baseline):
+    mapping = SCENARIOS[name].study()
+    if not baseline:  # the first decision is then all or none
+        mapping["stages"][0]["covariates"] = []
+    training, study, _ = first_fold(SCENARIOS[name].draw(3000, 1), mapping)
     path = search_path(training, study)
     chances = [np.concatenate(stage) for stage in zip(*map(training.chances, path.knots), strict=True)]
     totals = training.totals(chances)
     loads = training.loads(totals, training.variances(chances))
     assert (loads <= path.levels + 0.01).all() and (np.diff(path.levels) > 0).all()
-    assert np.diff(np.sort(loads[np.abs(loads) < 0.3])).max() < 0.04 and np.sum(np.abs(loads) < 0.3) > 30
+    near = np.sort(loads[np.abs(loads) < 0.3])
+    assert len(near) > 30
+    assert np.sum(np.diff(near) > 0.04) <= (not baseline)  # the one step at which that decision turns
     unlimited = training.totals(training.best_responses([effects[:1] for effects in training.effects]))
     assert totals[-1, 0] > 0.98 * unlimited[0, 0]
 

@@ -14,6 +14,7 @@ from primum.policies.terms import Term, Terms
 
 ROUNDING_MAY_CHANGE = 0.001  # the share of the decisions
 NEAR_ENOUGH = 0.005  # a regret that is not worth a longer search, or a longer rule
+COARSE = 0.1  # the share of a stage's patients
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class LinearRules:
     def both_open(self) -> Bools:
         """Pairs by patients."""
         return np.asarray(np.abs(self.pairs) @ self.stage.open == 2)
+
+    @cached_property
+    def coarse(self) -> bool:
+        """Whether the terms cannot tell many patients apart."""
+        counts = np.unique(self.z[self.z[:, 0] > 0], axis=0, return_counts=True)[1]
+        return bool(counts.max(initial=0) > COARSE * counts.sum())
 
     def fixed(self, arm: int) -> Floats:
         """Everyone gets this arm, where it is open."""

@@ -35,14 +35,13 @@ def search_path(training: Training, study: Study) -> Path:
     relaxed = Relaxed(rules)
     solutions = [search(Objective(training, rules, at), relaxed, study.search) for at in zip(*effects, strict=True)]
     never = [of.fixed(0) * np.abs(slopes).max() for of, slopes in zip(rules, solutions[-1][0], strict=True)]
-    on_path, off_path = (Route(rules, [never, *by_price[::-1]]) for by_price in zip(*solutions, strict=True))
-    positions, levels = line_up(training, on_path) if len(training.limits) else (np.ones(1), np.zeros(1))
-    knots = tuple(on_path.rounded(position) for position in positions)
-    same = all(on is off for on, off in solutions)
-    others = (
-        knots if same else tuple((on[0], *off_path.rounded(at)[1:]) for on, at in zip(knots, positions, strict=True))
-    )
-    return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=others)
+    routes, strays = (Route(rules, [never, *by_price[::-1]]).variants() for by_price in zip(*solutions, strict=True))
+    places, levels = line_up(training, routes) if len(training.limits) else ([(0, 1.0)], np.zeros(1))
+    knots = off_path = tuple(routes[route].rounded(position) for route, position in places)
+    if any(on is not off for on, off in solutions):
+        others = (strays[route].rounded(position) for route, position in places)
+        off_path = tuple((on[0], *off[1:]) for on, off in zip(knots, others, strict=True))
+    return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=off_path)
 
 
 def search(objective: Objective, relaxed: Relaxed, method: str) -> tuple[Slopes, Slopes]:
@@ -74,6 +73,16 @@ class Route:
     rules: Sequence[LinearRules]
     solutions: Sequence[Slopes]
 
+    def variants(self) -> list["Route"]:
+        """A coarse rule can only jump, so further routes hold it at either end while the other stages climb."""
+        held = [
+            (k, end[k])
+            for k, of in enumerate(self.rules)
+            if of.coarse
+            for end in (self.solutions[0], self.solutions[-1])
+        ]
+        return [self, *(Route(self.rules, [[*s[:k], rule, *s[k + 1 :]] for s in self.solutions]) for k, rule in held)]
+
     def at(self, positions: Floats) -> Slopes:
         shares = np.maximum(1 - np.abs(positions[..., None] - np.arange(len(self.solutions))), 0)
         return [np.tensordot(shares, np.array(by_price), 1) for by_price in zip(*self.solutions, strict=True)]
@@ -91,21 +100,27 @@ class Route:
             parts.append([totals[:, 0], training.loads(totals, training.variances(chances))])
         return np.hstack(parts)
 
+    def trace(self, training: Training) -> Floats:
+        """Positions, with the gain and the load at each. A step that skips a level is halved."""
+        positions = np.arange(2 * len(self.solutions) - 1) / 2
+        traced = np.vstack([positions, self.predict(training, positions)])
+        for _ in range(MOST_HALVINGS):
+            skips = np.flatnonzero(np.abs(np.diff(np.searchsorted(LEVELS[:-1], traced[2]))) > 1)
+            if len(skips) == 0:
+                break
+            halves = (traced[0, skips] + traced[0, skips + 1]) / 2
+            traced = np.insert(traced, skips + 1, np.vstack([halves, self.predict(training, halves)]), axis=1)
+        return traced
 
-def line_up(training: Training, route: Route) -> tuple[Floats, Floats]:
-    """The position that gains most at each level, and those levels. A step that skips a level is halved."""
-    positions = np.arange(2 * len(route.solutions) - 1) / 2
-    gains, loads = route.predict(training, positions)
-    for _ in range(MOST_HALVINGS):
-        skips = np.flatnonzero(np.abs(np.diff(np.searchsorted(LEVELS[:-1], loads))) > 1)
-        if len(skips) == 0:
-            break
-        halves = (positions[skips] + positions[skips + 1]) / 2
-        positions = np.insert(positions, skips + 1, halves)
-        gains, loads = np.insert(np.array([gains, loads]), skips + 1, route.predict(training, halves), axis=1)
+
+def line_up(training: Training, routes: Sequence[Route]) -> tuple[list[tuple[int, float]], Floats]:
+    """The route and position that gain most at each level, and those levels."""
+    traces = [route.trace(training) for route in routes]
+    places = [(index, position) for index, traced in enumerate(traces) for position in traced[0].tolist()]
+    _, gains, loads = np.hstack(traces)
     allowed = (np.searchsorted(LEVELS[:-1], loads) <= np.arange(len(LEVELS))[:, None]) & (gains > 0)
     if not allowed.any():
-        return positions[-1:], LEVELS[-1:]
+        return [(0, traces[0][0, -1])], LEVELS[-1:]
     best = np.where(allowed.any(axis=1), np.argmax(allowed * gains, axis=1), -1)
     changes = np.flatnonzero(np.diff(best, prepend=-1))
-    return positions[best[changes]], LEVELS[changes]
+    return [places[index] for index in best[changes]], LEVELS[changes]
