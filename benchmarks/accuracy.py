@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
 
@@ -116,6 +117,13 @@ def setting(text: str) -> tuple[str, Any]:
     return key, YAML(typ="safe").load(value)
 
 
+def set_constant(text: str) -> None:
+    """As in certify.walk.HOPELESS=1e9. It shows what a constant is worth."""
+    path, value = text.split("=", 1)
+    module, name = import_module(f"primum.{path.rpartition('.')[0]}"), path.rpartition(".")[2]
+    setattr(module, name, type(getattr(module, name))(value))
+
+
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="+", type=scenarios_like, help="names, or patterns such as '*_twice'")
@@ -141,7 +149,10 @@ def main() -> None:
     parser.add_argument("--peer", action="store_true", help="score EconML instead: one decision, one cap")
     parser.add_argument("--details", action="store_true", help="for one decision: the smooth policy, and bias")
     parser.add_argument("--poster", action="store_true", help="0 is randomised treatment; the verdict is ignored")
+    parser.add_argument("--constant", nargs="+", default=[], metavar="MODULE.NAME=VALUE")
     options = parser.parse_args()
+    for constant in options.constant:
+        set_constant(constant)
     columns = ["treats"] if options.peer else ["overclaims", "certified", "personalisation shown", "refused"]
     columns += ["smooth share", "smooth over", "gain bias", "risk bias"] if options.details else []
     rows = ((name, measure(name, options)) for names in options.scenarios for name in names)
