@@ -36,7 +36,7 @@ rule nuisance:
         "../envs/primum.yaml"
     threads: 1
     resources:
-        mem_mb=scaled(1000, 15),
+        mem_mb=scaled(1000, 8),
         runtime=scaled(15, 0.05),
     params:
         step=RUN.step(KEYS.models),

@@ -12,7 +12,7 @@ rule grid:
         "../envs/primum.yaml"
     threads: 1
     resources:
-        mem_mb=scaled(1000, 10),
+        mem_mb=scaled(1000, 5),
         runtime=scaled(15, 0.05),
     params:
         step=RUN.step(KEYS.grid),
