@@ -122,6 +122,5 @@ def alike_over_time(alike: Floats, pieces: int) -> Floats:
     """Slopes drift from piece to piece, as a random walk back from the last: early effects tend to fade."""
     left = np.linspace(1, 0, pieces) * (pieces > 1)
     drift = np.minimum.outer(left, left)
-    return np.kron(alike, 1 - EFFECT_DRIFT + 2 * EFFECT_DRIFT * drift) + np.kron(
-        np.ones_like(alike), PROGNOSIS_DRIFT * drift
-    )
+    effects = np.kron(alike, 1 - EFFECT_DRIFT + 2 * EFFECT_DRIFT * drift)
+    return effects + np.kron(np.ones_like(alike), PROGNOSIS_DRIFT * drift)
