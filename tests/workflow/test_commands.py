@@ -131,7 +131,7 @@ def test_the_wheel_runs_a_two_decision_study_outside_the_checkout(tmp_path):
 def test_the_conda_environment_and_the_pins_cover_the_dependencies():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     needed = {re.match(r"[\w.-]+", line)[0] for line in dependencies}
-    in_conda = set(re.findall(r"^  - ([\w.-]+)", (ROOT / "envs/primum.yaml").read_text(), re.MULTILINE))
+    in_conda = set(re.findall(r"^ +- ([\w.-]+)", (ROOT / "envs/primum.yaml").read_text(), re.MULTILINE))
     assert needed - {"snakemake"} <= {name.removesuffix("-base") for name in in_conda}
     pins = (ROOT / "envs/requirements.txt").read_text()
     assert {name.replace(".", "-") for name in needed} <= set(re.findall(r"^([\w-]+)==", pins, re.MULTILINE))
