@@ -56,24 +56,31 @@ def certify(refits: Sequence[Refit], tested: Sequence[Tested], scorer: Scorer, s
         shown, top = along(refit, walked, fixed, study, alone=len(refits) == 1)
         path += shown
         boldest += top if len(refits) == 1 else []
+    stopped_by = walked[-1] if not (walked[-1].passed or walked[-1].thin) else None
+    # A walk that passed every learned candidate hands its error rate back to the fixed policies still in doubt.
+    if boldest and (stopped_by is None or (path[-1].arm and stopped_by.level == refits[0].candidates.levels[-1])):
+        confidence = 1 - (1 - study.confidence) / max(sum(not c.passed for c in fixed), 1)
+        fixed = [replace(c, passed=c.passed or within_limits(c.effects, study, confidence).item()) for c in fixed]
     finalists = [*(c for c in fixed if c.passed), *(c for c in path if c.passed and not c.arm)]
     finalists += [top for top in boldest if not any(c.arm == top.arm for c in finalists) and top.arm]
 
     choice = None
     if finalists:
-        gain, errors = Means.joined([c.effects[GAIN] for c in finalists]), np.array([c.errors for c in finalists])
+        gain, errors = (
+            Means.joined([c.effects[GAIN] for c in finalists]),
+            np.array([c.errors for c in finalists], dtype=float),
+        )
         covariance, is_fixed = errors @ errors.T, np.array([c.arm > 0 for c in finalists])
         is_boldest = np.array([any(c is top or c.arm == top.arm > 0 for top in boldest) for c in finalists])
         lower = gain.lower(joint_confidences(covariance, is_fixed, is_boldest, study.confidence, len(fixed) or 1))
         choice = choose(gain, covariance, lower, np.array([c.predicted for c in finalists]), is_fixed)
 
-    stopped_by = walked[-1] if not (walked[-1].passed or walked[-1].thin) else None
     too_thin = all(test.thin for test in walked) and any(c.predicted > 0 for c in path)
     verdict: Verdict = "no_demonstrated_benefit"
     if choice is not None and choice.gain_lower > 0:
         verdict = "certified"
-    elif choice is None and (stopped_by or too_thin) and any(c.predicted > 0 for c in path):
-        verdict = "nothing_certifiable"
+    elif too_thin or (choice is None and stopped_by and any(c.predicted > 0 for c in path)):
+        verdict, choice = "nothing_certifiable", None
     return Certificate(
         verdict=verdict,
         chosen=None if choice is None else finalists[choice.index],
@@ -120,7 +127,11 @@ def along(
     safer = thinned(levels[levels <= reached], FINALISTS if alone else 2)[:-1]
     bolder = thinned(levels[levels > reached], FINALISTS // 2 if alone else int(not top))
     others = candidates_at(refit, np.append(safer, bolder), fixed, study, confidence)
-    return [*others[: len(safer)], *top, *(replace(c, passed=False) for c in others[len(safer) :])], top
+    return [
+        *others[: len(safer)],
+        *top,
+        *(replace(c, passed=False, errors=np.empty(0)) for c in others[len(safer) :]),
+    ], top
 
 
 def candidates_at(
@@ -138,6 +149,10 @@ def candidates_at(
                 same = fixed[arm - 1]
                 found.append(replace(same, level=level, passed=within_limits(same.effects, study, confidence).item()))
             else:
-                learned = {"effects": effects.take([i]), "errors": errors[i], "predicted": predicted[i]}
+                learned = {
+                    "effects": effects.take([i]),
+                    "errors": errors[i].astype(np.float32),
+                    "predicted": predicted[i],
+                }
                 found.append(Candidate(refit=refit, level=level, passed=bool(passed[i]), **learned))
     return found

@@ -46,7 +46,9 @@ def personalisation(
 
     Every patient's harm counts here. Treating those whom a cap does not count says nothing of who fares differently.
     """
-    everyone = replace(scorer, quantities=tuple(Quantity(of.endpoint, of.span) for of in scorer.quantities))
+    everyone = scorer
+    if any(of.among is not None or of.among_treated for of in scorer.quantities):
+        everyone = replace(scorer, quantities=tuple(Quantity(of.endpoint, of.span) for of in scorer.quantities))
     worth = np.append(1, -prices)
     parts = everyone.effects(chances, range(len(worth)), inflation, against=random)
     scores = [everyone.scores(chances, quantity) - everyone.scores(random, quantity) for quantity in parts.means]

@@ -31,8 +31,7 @@ class Noise:
     rarity: Floats  # w m₃ v² / (m₃² + 4 v³): about w ν for a rare event, and nothing where residuals are symmetric
     variance: Floats  # w² v / g
     third_moment: Floats  # w³ m₃ / g²
-    step: Floats  # w · (one more event, or one more residual as large as any) / g
-    step_squares: Floats  # g · step²
+    step_squares: Floats  # g · step², where a step is w/g times one more event, or one more residual from the tail
     step_cubes: Floats  # g · step³
     seen: tuple[Floats, Floats, Floats]  # w 1{A = a} r / g, its square and its cube
     yes_no: bool  # and seen in full for everyone, so that the model's mean fixes the moments exactly
@@ -45,7 +44,7 @@ def noise_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage,
         count, squares = np.bincount(stage.arm, minlength=stage.arms), residual * residual
         variance = ratio(np.bincount(stage.arm, squares, stage.arms), count)[:, None]
         third = ratio(np.bincount(stage.arm, squares * residual, stage.arms), count)[:, None]
-        event = np.abs(residual).max()
+        event = ratio(squares @ squares, squares @ np.abs(residual))  # 1.9 σ if normal; a spike's size if spiky
     else:
         (low, high), mean = span, np.clip(endpoint.means[-1], *span)
         variance = (mean - low) * (high - mean) / endpoint.seen
@@ -56,7 +55,6 @@ def noise_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage,
         rarity=(mass * ratio(third * variance**2, third**2 + 4 * variance**2 * variance)).ravel(),
         variance=(mass * variance * weight).ravel(),
         third_moment=(mass * third * weight * weight).ravel(),
-        step=step.ravel(),
         step_squares=(mass * event * step).ravel(),
         step_cubes=(mass * event * step * step).ravel(),
         seen=(seen, seen * seen, seen * seen * seen),

@@ -53,4 +53,4 @@ def ever_given(stages: Sequence[Stage], study: Study, arm: str | None) -> Endpoi
         counts = np.array([False, *(arm in (None, name) for name in settings.treatment.names[1:])])
         means.append((before | counts[:, None]).astype(float))
         before = before | counts[stage.arm]
-    return Endpoint(values=before.astype(float), means=tuple(means), seen=np.ones(means[-1].shape))
+    return Endpoint(values=before.astype(float), means=tuple(means), seen=np.broadcast_to(1.0, means[-1].shape))

@@ -81,7 +81,8 @@ class Training:
     def steps(self) -> Floats:
         """Likewise: how far one event moves a tested risk. Zero for an amount."""
         caps = enumerate(self.scorer.quantities[1:SHARE], start=1)
-        terms = [self.scorer.noise(index).step * (of.span is not None) for index, of in caps]
+        noises = [(self.scorer.noise(index), of.span is not None) for index, of in caps]
+        terms = [ratio(noise.step_cubes, noise.step_squares) * is_risk for noise, is_risk in noises]
         return np.reshape(terms, self.noise.shape) * self.scales[:, None] * self.to_tested
 
     @property

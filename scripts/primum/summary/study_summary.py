@@ -181,7 +181,10 @@ class Findings:
             if is_chosen and chosen_entry is not None:
                 entry = {key: chosen_entry[key] for key in entry}
             if entry["treated_share"] > 0:
-                entries[candidate.arm or id(candidate)] = entry | {"passed": candidate.passed, "chosen": is_chosen}
+                entries[candidate.arm or id(candidate)] = entry | {
+                    "passed": candidate.passed or is_chosen,
+                    "chosen": is_chosen,
+                }
         return list(entries.values())
 
 
