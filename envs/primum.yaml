@@ -14,7 +14,6 @@ dependencies:
   - numpy >=2.0
   - pandas >=3
   - pyarrow >=19
-  - python-calamine >=0.12
   - reportlab >=4.2
   - ruamel.yaml >=0.18.6
   - scikit-learn >=1.6
@@ -23,5 +22,6 @@ dependencies:
   - tqdm >=4.66
   - xlsxwriter >=3.2
   - pip
-  - pip:
-      - pyreadstat >=1.3.8  # conda-forge's builds lag behind
+  - pip:  # not every mirror of conda-forge has these versions
+      - pyreadstat >=1.3.8
+      - python-calamine >=0.12
