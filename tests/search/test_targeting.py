@@ -12,7 +12,7 @@ from primum.estimate.stage import Stage
 from primum.policies.link import link
 from primum.search.pluc.criterion import Criterion
 from primum.search.pluc.frank_wolfe import Hull, minimise
-from primum.search.pluc.problem import Problem
+from primum.search.pluc.problem import ConstrainedProblem
 from primum.search.pluc.targeting import alternate, comparison_of, fluctuate
 from primum.search.training import Training
 from primum.simulate import SCENARIOS, Population
@@ -46,7 +46,7 @@ class BiasedStudy:
         scorer = Scorer((stage,), (*quantities, Quantity(ever_given([stage], STUDY, None))), Sampling(ones[0]))
         training = Training(scorer=scorer, inputs=(), terms=(), limits=np.ones(1), confidence=0.95, size=n, seed=0)
         benefit, cost = map(stage.contrasts, wrong)
-        self.problem = Problem(
+        self.problem = ConstrainedProblem(
             training=training, benefit=benefit, cost=cost, shares=np.ones(1), allowance=0, open=ones > 0
         )
         self.contrasts, self.mass = [stage.contrasts(mean)[1] for mean in truth], training.mass

@@ -21,7 +21,7 @@ NEGLIGIBLE = 0.004  # of the variance: a bend that explains less is not worth pr
 
 
 @dataclass(frozen=True)
-class Curve:
+class Spline:
     """How one number may bend: at each knot its slope may change, or it may step."""
 
     line: Term
@@ -32,7 +32,7 @@ class Curve:
 @dataclass(frozen=True)
 class StageTerms:
     terms: tuple[Term, ...]
-    curves: tuple[Curve, ...]  # none where the user named the terms
+    curves: tuple[Spline, ...]  # none where the user named the terms
     dropped: tuple[str, ...]  # entries that add nothing among the patients who were due
 
     @property
@@ -128,7 +128,7 @@ def independent_columns(gram: Floats) -> list[int]:
     return kept
 
 
-def curve_of(line: Term, x: Floats) -> Curve:
+def curve_of(line: Term, x: Floats) -> Spline:
     """Knots at quantiles, rounded to a tenth of their spread or finer."""
     quantiles, feature = np.quantile(x, KNOTS, method="lower"), line[0].feature
     decimals = 1 - int(np.floor(np.log10(np.ptp(quantiles) or x.std())))
@@ -136,7 +136,7 @@ def curve_of(line: Term, x: Floats) -> Curve:
     knots = [knot for knot in knots if np.sum(x > knot) >= FEWEST_DIFFERENT]
     kinks = tuple((Factor(feature, "excess", knot),) for knot in knots if np.sum(x < knot) >= FEWEST_DIFFERENT)
     steps = tuple((Factor(feature, "above", knot),) for knot in knots if np.sum(x <= knot) >= FEWEST_DIFFERENT)
-    return Curve(line, kinks, steps)
+    return Spline(line, kinks, steps)
 
 
 def fewest_terms(lines: Sequence[Term], bends: Sequence[Term], history: History, targets: Floats) -> tuple[Term, ...]:

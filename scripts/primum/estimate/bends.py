@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from primum.data.arrays import Floats
 from primum.data.history import History
-from primum.estimate.basis import ALIASED, Curve
+from primum.estimate.basis import ALIASED, Spline
 from primum.estimate.gestimation import Equation
 from primum.policies.terms import Terms
 
@@ -17,7 +17,7 @@ ODDS = 0.5  # that one of a stage's numbers bends, before the data are seen
 STEPPED = 0.25  # the chance that a bend is a step
 
 
-def fit_bends(equation: Equation, curves: Sequence[Curve], residual: Floats) -> dict[Curve, Floats]:
+def fit_bends(equation: Equation, curves: Sequence[Spline], residual: Floats) -> dict[Spline, Floats]:
     """What each curve that the data support adds to the effects: the arms but the control, by patients."""
     odds = np.log(ODDS / max(len(curves), 1))
     evidence = {curve: posterior(equation, curve, residual)[0] for curve in curves}
@@ -31,7 +31,7 @@ def fit_bends(equation: Equation, curves: Sequence[Curve], residual: Floats) -> 
     return found
 
 
-def posterior(equation: Equation, curve: Curve, residual: Floats) -> tuple[float, Floats]:
+def posterior(equation: Equation, curve: Spline, residual: Floats) -> tuple[float, Floats]:
     """The log Bayes factor of a bend against a straight line, and the bend's posterior mean.
 
     Under a prior β = size · L u with u ~ N(0, I), the score s = Dᵀr/σ² and the information G = DᵀD/σ² give
@@ -69,7 +69,7 @@ def posterior(equation: Equation, curve: Curve, residual: Floats) -> tuple[float
     return total, coefficients.reshape(len(surprise), -1) @ values
 
 
-def beyond_line(curve: Curve, history: History, mass: Floats) -> Floats:
+def beyond_line(curve: Spline, history: History, mass: Floats) -> Floats:
     """The curve's kinks and steps by patients, each less its best straight line."""
     values = Terms((curve.line, *curve.kinks, *curve.steps)).values(history)[1:]
     values -= (values @ mass)[:, None]
@@ -79,7 +79,7 @@ def beyond_line(curve: Curve, history: History, mass: Floats) -> Floats:
     return bends
 
 
-def families(curve: Curve, covariance: Floats) -> list[tuple[Floats, float]]:
+def families(curve: Spline, covariance: Floats) -> list[tuple[Floats, float]]:
     """The L of the smooth curves and of the single steps, each scaled to a variance of 1, and each family's chance."""
     kinks, unit = len(curve.kinks), np.eye(len(covariance))
     # The principal components of the kinks are ever wigglier curves (Demmler and Reinsch).

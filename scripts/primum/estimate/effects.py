@@ -9,7 +9,7 @@ import numpy as np
 
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Cohort
-from primum.estimate.basis import Curve, stage_terms, standardise
+from primum.estimate.basis import Spline, stage_terms, standardise
 from primum.estimate.bends import fit_bends
 from primum.estimate.gestimation import Equation
 from primum.estimate.intervals import covariance_of
@@ -50,7 +50,7 @@ def fit_effects(
     return tuple(means)
 
 
-def steady_effects(equation: Equation, curves: Sequence[Curve], centred: Floats, luck: Floats) -> Floats:
+def steady_effects(equation: Equation, curves: Sequence[Spline], centred: Floats, luck: Floats) -> Floats:
     """The arms but the control, by patients: shrunk straight lines, plus the bends that the data support."""
     equation, others = equation.weighted(centred), len(equation.surprise)
     bends = sum(fit_bends(equation, curves, equation.residual(centred)).values(), np.zeros_like(equation.surprise))

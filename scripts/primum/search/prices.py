@@ -25,7 +25,7 @@ ROUNDS_FOR_A_LIMIT = 3
 
 
 @dataclass(frozen=True)
-class Plan:
+class PricedPlan:
     prices: Floats  # by limit; zero where it does not bind
     se: Floats  # of each limit's estimate, at the solution
     gain: float
@@ -57,7 +57,7 @@ def worth_at(effects: tuple[Floats, ...], prices: Floats) -> list[Floats]:
     return [np.tensordot(weights, by_quantity, 1) for by_quantity in effects]
 
 
-def plan_for(training: Training, extra_room: Floats | float = 0.0) -> Plan:
+def plan_for(training: Training, extra_room: Floats | float = 0.0) -> PricedPlan:
     """The best policy of any form, by the models' predictions. `extra_room` is in units of each limit."""
     training = training.take(subsample(np.arange(len(training.mass)), MOST_ROWS, training.seed))
     count, unit = len(training.limits), training.unit
@@ -74,7 +74,7 @@ def plan_for(training: Training, extra_room: Floats | float = 0.0) -> Plan:
         mixture, prices = best_mixture(totals[:, 0] / whole_gain, costs / unit, room / unit)
         prices, se = prices * whole_gain / unit, np.sqrt(mixture @ variances + training.least_se**2)
         trial_prices = np.outer(NEARBY, prices)
-    return Plan(prices, se, float(mixture @ totals[:, 0]))
+    return PricedPlan(prices, se, float(mixture @ totals[:, 0]))
 
 
 def best_mixture(gains: Floats, costs: Floats, room: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from primum.certify.certificate import Certificate
-from primum.search.prices import Plan, plan_for
+from primum.search.prices import PricedPlan, plan_for
 from primum.search.training import Training
 from primum.study.settings import Budget, Study
 
@@ -16,7 +16,7 @@ def budget_name(budget: Budget) -> str:
     return "max_treated_share" if budget.arm is None else f"max_treated_share: {budget.arm}"
 
 
-def limit_entries(certificate: Certificate, training: Training, plan: Plan, study: Study) -> list[dict[str, Any]]:
+def limit_entries(certificate: Certificate, training: Training, plan: PricedPlan, study: Study) -> list[dict[str, Any]]:
     """Where the walk was stopped, a limit binds if the models put a price on it, or if it stopped the chosen rule."""
     names = [
         *((event.name, "cap") for event in study.adverse_events),

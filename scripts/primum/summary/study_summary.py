@@ -18,7 +18,7 @@ from primum.estimate.quantities import SHARE
 from primum.estimate.scores import Chances, Scorer
 from primum.policies.policy import Policy
 from primum.policies.tree import Tree
-from primum.search.prices import Plan, plan_for
+from primum.search.prices import PricedPlan, plan_for
 from primum.search.training import Training
 from primum.study.settings import Study
 from primum.summary.entries import Entry, control_entry, effect_entries, fixed_names, heading, policy_entry, share_of
@@ -121,7 +121,7 @@ class Findings:
         chances = candidates.held_out(level)
         return candidates.scorer, chances, candidates.inflation(level, chances, against)
 
-    def against_random(self, plan: Plan) -> tuple[Chances, Personalisation]:
+    def against_random(self, plan: PricedPlan) -> tuple[Chances, Personalisation]:
         scorer, chances, _ = self.held_out(self.rule.chosen, self.scorer.control)
         random = at_random(scorer, chances) if self.rule.chosen and self.rule.chosen.refit else chances
         inflation = self.held_out(self.rule.chosen, random)[2]

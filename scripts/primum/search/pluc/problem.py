@@ -11,7 +11,7 @@ from primum.search.training import Training
 
 
 @dataclass(frozen=True, kw_only=True)
-class Problem:
+class ConstrainedProblem:
     """Arrays with arms are arms by patients. The control's benefit and cost are zero."""
 
     training: Training
@@ -21,7 +21,7 @@ class Problem:
     allowance: float  # α
     open: Bools
 
-    def take(self, rows: Ints) -> "Problem":
+    def take(self, rows: Ints) -> "ConstrainedProblem":
         benefit, cost, open_arms = self.benefit[:, rows], self.cost[:, rows], self.open[:, rows]
         return replace(self, training=self.training.take(rows), benefit=benefit, cost=cost, open=open_arms)
 
@@ -30,7 +30,7 @@ class Problem:
         return np.asarray(self.training.mass * (self.open[arm] + 1e-9))
 
 
-def problem_of(training: Training) -> Problem:
+def problem_of(training: Training) -> ConstrainedProblem:
     (stage,), (effects,) = training.stages, training.effects
     shares, allowance = np.zeros(0), 0.0
     if len(training.limits):
@@ -42,7 +42,7 @@ def problem_of(training: Training) -> Problem:
     # What a closed arm would do is a guess, which the atoms should not follow.
     usual = (effects * stage.open) @ training.mass / (stage.open @ training.mass + 1e-300)
     effects = np.where(stage.open, effects, usual[..., None])
-    return Problem(
+    return ConstrainedProblem(
         training=training,
         benefit=effects[0] / span_of(training, GAIN)[1],
         cost=np.tensordot(shares, effects[1:], 1),

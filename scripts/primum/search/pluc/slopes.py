@@ -13,7 +13,7 @@ SELDOM_CLIPPED = 0.05
 STRETCHES = (1.3, 3.0)
 
 
-class Regression:
+class LeastSquares:
     """Least squares of each target (targets by patients) on the standardised features."""
 
     def __init__(self, x: Floats, targets: Floats, mass: Floats) -> None:
@@ -33,7 +33,7 @@ class Regression:
 
 def candidate_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
     """Bends along each target's direction of steepest ascent, its leading features and its products."""
-    fit = Regression(x, targets, mass)
+    fit = LeastSquares(x, targets, mass)
     relevance = np.abs(fit.ascents).sum(axis=0) + np.abs((targets * mass) @ np.minimum(fit.z**2, 9)).sum(axis=0)
     leading = np.argsort(-relevance, kind="stable")[:LEADING_FEATURES]
     return tuple(
@@ -44,7 +44,7 @@ def candidate_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, .
     )
 
 
-def diagonals(fit: Regression, targets: Floats, mass: Floats) -> list[Floats]:
+def diagonals(fit: LeastSquares, targets: Floats, mass: Floats) -> list[Floats]:
     """A product of two features is ((u + v)² − (u − v)²) / 4, so bends along those two diagonals can follow it."""
     residuals = (targets - fit.ascents @ fit.z.T) * mass
     products = np.triu(np.max([np.abs((fit.z.T * residual) @ fit.z) for residual in residuals], axis=0), 1)
@@ -66,7 +66,7 @@ def tie_breaker(x: Floats) -> Slope:
 def saturating_slopes(x: Floats, targets: Floats, mass: Floats) -> tuple[Slope, ...]:
     """Atoms that resemble each target once it is clipped to [−1, 1], for those that are."""
     targets = targets[(np.abs(targets) > 1) @ mass > SELDOM_CLIPPED]
-    fit = Regression(x, targets, mass)
+    fit = LeastSquares(x, targets, mass)
     return tuple(
         fit.slope(stretch * mean, stretch * direction)
         for mean, direction in zip(targets @ mass, fit.ascents, strict=True)

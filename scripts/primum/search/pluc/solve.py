@@ -16,7 +16,7 @@ from primum.search.pluc.dictionary import choose_atoms
 from primum.search.pluc.frank_wolfe import Hull, Solution, minimise
 from primum.search.pluc.line_up import decision_candidates, exposure_of, smooth_candidates
 from primum.search.pluc.multipliers import decision_multipliers, smooth_multipliers
-from primum.search.pluc.problem import Problem, problem_of
+from primum.search.pluc.problem import ConstrainedProblem, problem_of
 from primum.search.pluc.slopes import saturating_slopes, tie_breaker
 from primum.search.pluc.targeting import alternate
 from primum.search.training import Training
@@ -64,7 +64,7 @@ class Grid:
     """The cells that share one set of atoms: `common` ones, and for each arm some slopes of its `own`."""
 
     def __init__(
-        self, problem: Problem, common: Atoms, own: Sequence[tuple[Slope, ...]], study: Study, floors: bool
+        self, problem: ConstrainedProblem, common: Atoms, own: Sequence[tuple[Slope, ...]], study: Study, floors: bool
     ) -> None:
         self.problem, self.study, self.floors = problem, study, floors
         self.atoms = Atoms(common.features, sum(own, common.slopes), common.boxes)

@@ -11,7 +11,7 @@ from primum.estimate.noise import SMALLEST_CHANCE
 from primum.policies.link import link
 from primum.search.pluc.criterion import Criterion
 from primum.search.pluc.frank_wolfe import Solution
-from primum.search.pluc.problem import Problem, span_of
+from primum.search.pluc.problem import ConstrainedProblem, span_of
 from primum.study.settings import Study
 
 EDGE = 1e-6
@@ -21,7 +21,7 @@ BARELY = 1e-8  # a penalty that keeps the fit finite when events are too few to 
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ArmPair:
     """One endpoint on the [0, 1] scale, under the control and one arm. Pairs are those two by patients."""
 
     y: Floats
@@ -30,15 +30,15 @@ class Comparison:
     had: Floats  # 1 for the one of the two that the patient had, if either
 
 
-def comparison_of(problem: Problem, quantity: int, arm: int) -> Comparison:
+def comparison_of(problem: ConstrainedProblem, quantity: int, arm: int) -> ArmPair:
     (stage,), endpoint = problem.training.stages, problem.training.scorer.quantities[quantity].endpoint
     (low, size), pair = span_of(problem.training, quantity), [0, arm]
     clever = np.array([[-1], [1]]) * stage.open[arm] / np.maximum(stage.chance[pair], SMALLEST_CHANCE)
     had = (stage.arm == np.array(pair)[:, None]).astype(float)
-    return Comparison((endpoint.values - low) / size, (endpoint.means[0][pair] - low) / size, clever, had)
+    return ArmPair((endpoint.values - low) / size, (endpoint.means[0][pair] - low) / size, clever, had)
 
 
-def fluctuate(comparison: Comparison, directions: Floats, mass: Floats) -> Floats:
+def fluctuate(comparison: ArmPair, directions: Floats, mass: Floats) -> Floats:
     """expit(logit μ + H Σ ε_l d_l), with ε from logistic regression, so that each mean[H d_l (Y − μ)] is 0."""
     offsets = logit(np.clip(comparison.mean, EDGE, 1 - EDGE))
     offset = (offsets * comparison.had).sum(axis=0)
@@ -67,7 +67,7 @@ def alternate(
     first: Solution,
     criterion_of: Callable[[Floats, Floats], Criterion],
     solve: Callable[[Criterion, Floats], Solution],
-    problem: Problem,
+    problem: ConstrainedProblem,
     arm: int,
     study: Study,
 ) -> tuple[Solution, Criterion, int]:
@@ -78,7 +78,7 @@ def alternate(
     training, plain = problem.training, criterion_of(problem.benefit[arm], problem.cost[arm])
     outcome, *harms = (comparison_of(problem, quantity, arm) for quantity in range(len(study.endpoints)))
 
-    def correction(comparison: Comparison, directions: Floats) -> Floats:
+    def correction(comparison: ArmPair, directions: Floats) -> Floats:
         """What the fluctuation adds to the contrast."""
         return np.asarray(np.diff(fluctuate(comparison, directions, plain.mass) - comparison.mean, axis=0)[0])
 
