@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from primum.certify.certificate import Candidate, Certificate
+from primum.certify.certificate import Certificate
+from primum.certify.finalists import Candidate
 from primum.data.cohort import Cohort
 from primum.data.encoding import Encoding
 from primum.estimate.arms import Options

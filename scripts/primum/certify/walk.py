@@ -32,6 +32,11 @@ class Tested:
     thin: bool  # too few patients followed it for any bound
     passed: bool
 
+    @property
+    def failed(self) -> bool:
+        """A thin candidate is passed over, not failed: whether it is thin does not depend on the held-out outcomes."""
+        return not (self.passed or self.thin)
+
 
 def limited(study: Study) -> list[int]:
     """The quantities that have a limit."""
@@ -104,7 +109,7 @@ def walk(task: str, paths: Sequence[Candidates], study: Study, confidence: float
 def until_failure(
     task: str, paths: Sequence[Candidates], levels: Floats, study: Study, confidence: float
 ) -> list[Tested]:
-    """A thin candidate is passed over, not failed: whether it is thin does not depend on the held-out outcomes."""
+    """Each level's worst test among the paths, up to and with the first that fails."""
     done: list[Tested] = []
     for block in paths[0].blocks(levels):
         for start in range(0, len(block), STRIDE):
@@ -112,6 +117,6 @@ def until_failure(
             effects = [candidates.effects(step, candidates.held_out(step), limited(study)) for candidates in paths]
             for tests in zip(*(tests_of(task, step, found, study, confidence) for found in effects), strict=True):
                 done.append(min(tests, key=lambda test: (test.passed, test.thin)))
-                if not (done[-1].passed or done[-1].thin):
+                if done[-1].failed:
                     return done
     return done
