@@ -66,7 +66,7 @@ def evaluate_study(
         "labels": msgspec.to_builtins(cohort.labels | study.labels),
         "unsupported_rows": int((~decisions["supported"]).sum()),
         "unassessed_share": unassessed,
-        "policies": {"recommended": entry} | ({"treat_all": by_arm[name]} if len(by_arm) == 1 else {}),
+        "policies": {"recommended": entry} | ({"treat_all": next(iter(by_arm.values()))} if len(by_arm) == 1 else {}),
         "arms": by_arm,
         "learned_on": {"patients": policy.origin.patients, "outcome": policy.origin.outcome},
         "populations": populations,

@@ -6,25 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from primum.certify.certificate import Candidate, Certificate
+from primum.certify.certificate import Certificate
 from primum.certify.delivery import delivers, policy_of, rules_of
+from primum.certify.finalists import Candidate
 from primum.certify.personalisation import Personalisation, at_random, personalisation
 from primum.certify.walk import fixed_chances
+from primum.data.arrays import Floats
 from primum.data.cohort import Cohort
 from primum.estimate.arms import Options
 from primum.estimate.noise import follows
 from primum.estimate.overlap import Overlap
-from primum.estimate.quantities import SHARE
 from primum.estimate.scores import Chances, Scorer
 from primum.policies.policy import Policy
 from primum.policies.tree import Tree
 from primum.search.prices import PricedPlan, plan_for
 from primum.search.training import Training
 from primum.study.settings import Study
-from primum.summary.entries import Entry, control_entry, effect_entries, fixed_names, heading, policy_entry, share_of
+from primum.summary.entries import Entry, control_entry, effect_entries, fixed_names, heading, policy_entry
 from primum.summary.evidence import Evidence, Result
 from primum.summary.limits import limit_entries
 from primum.summary.message import message_of
+from primum.summary.path_entries import grid_entries, path_entries, tuning_of
 from primum.summary.regimes import regime_keys
 from primum.summary.sequences import sequence_keys
 from primum.summary.trees import described
@@ -32,6 +34,8 @@ from primum.summary.trees import described
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
+    """All that the steps found. `result` is the way in."""
+
     cohort: Cohort
     study: Study
     overlaps: Sequence[Overlap]
@@ -43,77 +47,98 @@ class Findings:
     smooth: Certificate | None
 
     def result(self, repeats: int) -> Result:
-        study, chosen = self.study, self.rule.chosen
-        candidate = policy_of(chosen, self.cohort, study, self.overlaps, self.options)
-        policy = replace(candidate, withheld=not delivers(self.rule, study))
-        if self.smooth is not None and self.smooth.chosen is not None:
-            smooth = rules_of(self.smooth.chosen, study)[0][0]
-            candidate = replace(candidate, smooth=smooth)
-            policy = replace(policy, smooth=smooth if delivers(self.smooth, study) else None)
-        chances = self.chances(chosen)
-        judges, tested, _ = self.held_out(chosen, self.scorer.control)
-        evidence = Evidence(
+        candidate, policy = self.policies()
+        chances = self.chances(self.rule.chosen)
+        return Result(self.summary(candidate, chances, repeats), policy, self.evidence(candidate, chances))
+
+    def policies(self) -> tuple[Policy, Policy]:
+        """The policy with the chosen rules in force, and the one delivered, which may withhold them."""
+        candidate = self.policy_of(self.rule.chosen)
+        policy = replace(candidate, withheld=not delivers(self.rule, self.study))
+        if self.smooth is None or self.smooth.chosen is None:
+            return candidate, policy
+        (smooth,), _ = rules_of(self.smooth.chosen, self.study)
+        delivered = smooth if delivers(self.smooth, self.study) else None
+        return replace(candidate, smooth=smooth), replace(policy, smooth=delivered)
+
+    def evidence(self, candidate: Policy, chances: Chances) -> Evidence:
+        judge, tested, _ = self.held_out(self.rule.chosen, self.scorer.control)
+        return Evidence(
             candidate=candidate,
             stages=self.scorer.stages,
-            endpoints=tuple(quantity.endpoint for quantity in self.scorer.quantities[: len(study.endpoints)]),
+            endpoints=tuple(quantity.endpoint for quantity in self.scorer.quantities[: len(self.study.endpoints)]),
             recommended=tuple(chance[0].argmax(axis=0) for chance in chances),
             supported=self.options[-1].supported,
-            followed=follows(judges.stages, tested)[0] * (judges.sampling.weight > 0),
+            followed=follows(judge.stages, tested)[0] * (judge.sampling.weight > 0),
         )
-        return Result(self.summary(candidate, chances, repeats), policy, evidence)
 
     def summary(self, candidate: Policy, chances: Chances, repeats: int) -> dict[str, Any]:
         study, chosen = self.study, self.rule.chosen
+        fixed_arm = fixed_names(study)[chosen.arm - 1] if chosen is not None and chosen.arm else None
         plan = plan_for(self.training)
-        entry, arms = self.entry(self.rule, chances), self.arm_entries()
-        policies = self.learned_entries(self.rule, entry, "recommended", "candidate")
         random, compared = self.against_random(plan)
+
+        entry, arms = self.chosen_entry(self.rule, chances), self.arm_entries()
+        policies = self.learned_entries(self.rule, entry, "recommended", "candidate")
         policies["random"] = policy_entry(compared.random, random, self.scorer, study)
-        if chosen is not None and chosen.arm and entry is not None:  # one policy has one set of estimates
-            policies["random"] = arms[fixed_names(study)[chosen.arm - 1]] = entry
-        summary: dict[str, Any] = heading(
-            self.cohort, study, self.rule.verdict, message_of(self.rule, entry, compared.shown, study)
-        ) | {
+        if fixed_arm is not None and entry is not None:  # one policy has one set of estimates
+            policies["random"] = arms[fixed_arm] = entry
+        policies |= self.comparators(arms) | self.smooth_entries()
+
+        message = message_of(self.rule, entry, compared.shown, study)
+        return {
+            **heading(self.cohort, study, self.rule.verdict, message),
             "unsupported_rows": int((~self.options[-1].supported).sum()),
-            "fixed_arm": fixed_names(study)[chosen.arm - 1] if chosen is not None and chosen.arm else None,
+            "fixed_arm": fixed_arm,
             "too_thin": self.rule.too_thin,
-            "policies": policies | self.comparators(arms),
+            "policies": policies,
             "arms": arms,
             "personalisation": effect_entries(compared.difference, study) | {"shown": compared.shown},
             "limits": limit_entries(self.rule, self.training, plan, study),
-            "path": self.path_entries(entry),
+            "path": path_entries(self.rule, entry, study),
+            **self.smooth_keys(repeats),
+            **self.design_keys(candidate),
         }
-        if self.smooth is not None:
-            smooth = self.entry(self.smooth, self.chances(self.smooth.chosen))
-            summary["policies"] |= self.learned_entries(self.smooth, smooth, "smooth", "smooth_candidate")
-            summary |= {"smooth_verdict": self.smooth.verdict, "repeats": repeats, "targeting": study.targeting}
-            summary["grid"] = grid_entries({"recommended": self.flexible, "smooth": self.smooth})
-        return summary | self.design_keys(candidate, chances)
 
-    def design_keys(self, candidate: Policy, chances: Chances) -> dict[str, Any]:
-        cohort, study, keys = self.cohort, self.study, dict[str, Any]()
-        shown = self.rule.chosen or self.rule.path[-1]  # where nothing passed, the rule that ignores the limits
+    def smooth_keys(self, repeats: int) -> dict[str, Any]:
+        if self.smooth is None:
+            return {}
+        return {
+            "smooth_verdict": self.smooth.verdict,
+            "repeats": repeats,
+            "targeting": self.study.targeting,
+            "grid": grid_entries({"recommended": self.flexible, "smooth": self.smooth}),
+        }
+
+    def design_keys(self, candidate: Policy) -> dict[str, Any]:
+        """Those that only some studies have: for sequences, the user's regimes, a tree, or estimated chances."""
+        cohort, study, chosen = self.cohort, self.study, self.rule.chosen
+        shown = chosen or self.rule.path[-1]  # where nothing passed, the rule that ignores the limits
         judge, held_out, inflation = self.held_out(shown, self.scorer.control)
         learned = judge, held_out, float(inflation[0])
+        keys: dict[str, Any] = {}
         if len(study.stages) > 1:
-            rules = candidate if self.rule.chosen else policy_of(shown, cohort, study, self.overlaps, self.options)
+            rules = candidate if chosen else self.policy_of(shown)
             keys |= sequence_keys(cohort, study, self.scorer, rules, learned, delivers(self.rule, study))
         elif study.regimes:
             keys |= regime_keys(cohort, study, self.scorer, learned)
-        if self.rule.chosen is not None and isinstance(basis := candidate.stages[0].rule.basis, Tree):
+        if chosen is not None and isinstance(basis := candidate.stages[0].rule.basis, Tree):
             keys["tree"] = described(basis, cohort)
-        if self.rule.chosen is not None and any(decision.probability is None for decision in cohort.decisions):
+        if chosen is not None and any(decision.probability is None for decision in cohort.decisions):
             from primum.estimate.sensitivity import sensitivity
 
             keys["sensitivity"] = sensitivity(cohort, study, *learned)
         return keys
+
+    def policy_of(self, candidate: Candidate | None) -> Policy:
+        return policy_of(candidate, self.cohort, self.study, self.overlaps, self.options)
 
     def chances(self, candidate: Candidate | None) -> Chances:
         """Of the policy as it would be delivered."""
         pairs = zip(rules_of(candidate, self.study)[0], self.scorer.stages, strict=True)
         return [rule.chances(stage.history, stage.open)[None] for rule, stage in pairs]
 
-    def held_out(self, candidate: Candidate | None, against: Chances) -> tuple[Scorer, Chances, Any]:
+    def held_out(self, candidate: Candidate | None, against: Chances) -> tuple[Scorer, Chances, Floats]:
         """The policies that were tested in its place, who tested them, and the allowance for folds."""
         if candidate is None or candidate.refit is None:
             return self.scorer, self.chances(candidate), np.ones(1)
@@ -122,24 +147,20 @@ class Findings:
         return candidates.scorer, chances, candidates.inflation(level, chances, against)
 
     def against_random(self, plan: PricedPlan) -> tuple[Chances, Personalisation]:
+        """The same arms handed out at random, and how the chosen rule compares with that."""
         scorer, chances, _ = self.held_out(self.rule.chosen, self.scorer.control)
         random = at_random(scorer, chances) if self.rule.chosen and self.rule.chosen.refit else chances
         inflation = self.held_out(self.rule.chosen, random)[2]
         prices = plan.prices[: len(self.study.caps)]
         return random, personalisation(scorer, chances, random, inflation, prices, self.study.confidence)
 
-    def entry(self, certificate: Certificate, chances: Chances) -> Entry | None:
+    def chosen_entry(self, certificate: Certificate, chances: Chances) -> Entry | None:
         if (chosen := certificate.chosen) is None:
             return None
         entry = policy_entry(chosen.effects, chances, self.scorer, self.study, certificate.gain_lower)
         if len(self.study.stages) == 1:
             entry |= {"beta": 0.0, "lambda": 0.0}
-        if chosen.refit is not None and "multiplier" in (cells := chosen.refit.path.cells or ({},))[0]:
-            path = chosen.refit.path
-            position = path.positions[path.candidates_at(np.array([chosen.level]))[0]]
-            multiplier = np.interp(position, np.arange(len(cells)), [cell["multiplier"] for cell in cells])
-            entry |= {"beta": path.knots[0][0].beta or 0.0, "lambda": float(multiplier)}
-        return entry
+        return entry | tuning_of(chosen)
 
     def learned_entries(
         self, certificate: Certificate, entry: Entry | None, name: str, withheld: str
@@ -149,6 +170,12 @@ class Findings:
             return {name: entry}
         return {name: control_entry(self.scorer, self.study)} | ({withheld: entry} if entry else {})
 
+    def smooth_entries(self) -> dict[str, Any]:
+        if self.smooth is None:
+            return {}
+        entry = self.chosen_entry(self.smooth, self.chances(self.smooth.chosen))
+        return self.learned_entries(self.smooth, entry, "smooth", "smooth_candidate")
+
     def arm_entries(self) -> dict[str, Entry]:
         chances = fixed_chances(self.scorer)
         return {
@@ -157,42 +184,17 @@ class Findings:
         }
 
     def comparators(self, arms: Mapping[str, Entry]) -> dict[str, Entry]:
-        by_arm = [None, *arms.values()]
-        boldest, nothing = self.flexible.path[-1], control_entry(self.scorer, self.study)
+        """The best rule with no limit, treating none or all and, beside a tree, the flexible rule."""
+        by_arm, nothing = dict(enumerate(arms.values(), start=1)), control_entry(self.scorer, self.study)
+        boldest = self.flexible.path[-1]
         unconstrained = policy_entry(boldest.effects, self.chances(boldest), self.scorer, self.study)
-        entries = {"unconstrained": by_arm[boldest.arm] or unconstrained, "treat_none": nothing}
+        entries = {"unconstrained": by_arm[boldest.arm] if boldest.arm else unconstrained, "treat_none": nothing}
         if len(arms) == 1:
-            entries["treat_all"] = next(iter(arms.values()))
+            entries["treat_all"] = by_arm[1]
         if self.flexible is not self.rule:
             chosen = self.flexible.chosen
-            entries["flexible"] = (
-                (chosen and by_arm[chosen.arm]) or self.entry(self.flexible, self.chances(chosen)) or nothing
-            )
+            if chosen is not None and chosen.arm:
+                entries["flexible"] = by_arm[chosen.arm]
+            else:
+                entries["flexible"] = self.chosen_entry(self.flexible, self.chances(chosen)) or nothing
         return entries
-
-    def path_entries(self, chosen_entry: Entry | None) -> list[Entry]:
-        """From safest to boldest, with the chosen policy among them. Empty with no limit."""
-        chosen, entries = self.rule.chosen, {}
-        fixed = [chosen] if chosen is not None and chosen.arm else []
-        for candidate in (*self.rule.path, *fixed) if self.study.limits else ():
-            is_chosen = chosen is not None and (candidate is chosen or candidate.arm == chosen.arm > 0)
-            entry = effect_entries(candidate.effects, self.study)
-            entry["treated_share"] = share_of(candidate.effects[SHARE].estimate[0])
-            if is_chosen and chosen_entry is not None:
-                entry = {key: chosen_entry[key] for key in entry}
-            if entry["treated_share"] > 0:
-                entries[candidate.arm or id(candidate)] = entry | {
-                    "passed": candidate.passed or is_chosen,
-                    "chosen": is_chosen,
-                }
-        return list(entries.values())
-
-
-def grid_entries(certificates: Mapping[str, Certificate]) -> list[dict[str, Any]]:
-    """The refit's cells. A path's first knot only repeats its second."""
-    return [
-        {"policy": name, "beta": path.knots[0][0].beta or 0.0, **cell}
-        for name, certificate in certificates.items()
-        for path in certificate.refits
-        for cell in path.cells[1:]
-    ]
