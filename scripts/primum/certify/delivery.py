@@ -59,6 +59,8 @@ def policy_of(
             interim=decision.encoding.only(option.columns).columns if index else (),
             randomised=study.stages[index].randomised,
             needs_mark=overlaps[index].needs_mark,
+            treatment_codes=decision.treatment_codes,
+            randomised_codes=decision.randomised_codes,
         )
         for index, (decision, option) in enumerate(zip(cohort.decisions, options, strict=True))
     )

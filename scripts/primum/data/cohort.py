@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
-from primum.data.encoding import Encoding
+from primum.data.encoding import Codes, Encoding
 from primum.data.history import History, given_history
 from primum.data.sampling import Sampling
 from primum.study.settings import Label, Treatment
@@ -28,6 +28,8 @@ class Decision:
     arm: Ints  # 0 is the control, and stands where the decision was not due
     probability: Floats | None  # patients by arms, where the user knows it
     time: Floats | None = None  # of a later decision in a study with times; NaN where it was never reached
+    treatment_codes: Codes = ()  # for yes and no, where the file has codes of its own
+    randomised_codes: Codes = ()
 
     @property
     def arms(self) -> tuple[str, ...]:

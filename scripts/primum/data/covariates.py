@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from primum.data.arrays import Bools, Floats
 from primum.data.columns import YES_NO, Column, columns_named, level_key
 from primum.data.encoding import Encoding, Feature, Input
 from primum.data.extremes import labelled_unknown, likely_code
-from primum.data.labels import as_in_study
+from primum.data.labels import as_in_study, codes_of
 from primum.study.errors import StudyError
 from primum.study.sizes import MAX_LEVEL_CELLS, MAX_LEVELS, SMALLEST_SPREAD
 from primum.study.wording import Faults, listing, quote
@@ -50,7 +50,7 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
         low, high = float(values.min()), float(values.max())
         features = (Feature(column=name, kind="level", level="yes"),) if low < high else ()
         item = Input(column=name, kind="yes_no", features=features + blank, low=low, high=high, missing=missing)
-        return replace(item, codes=_codes(column, YES_NO))
+        return replace(item, codes=codes_of(column, YES_NO))
     if categorical or column.words.any() or labelled:
         if not categorical:
             _refuse_false_categories(column)
@@ -58,7 +58,7 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
         levels, featured = _common_levels(column)
         features = tuple(Feature(column=name, kind="level", level=level) for level in featured)
         item = Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
-        return replace(item, codes=_codes(column, levels), keep_case=column.keep_case)
+        return replace(item, codes=codes_of(column, levels), keep_case=column.keep_case)
     values = np.sort(column.as_finite_numbers()[present])
     if values[0] > 19e6 and values[-1] < 21e6 and (values % 100 <= 31).all() and (values % 10_000 <= 1231).all():
         raise _dates_fault(name)  # such as 20240131
@@ -67,12 +67,6 @@ def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, 
     fill, low, high = _fill_and_range(values)
     features = (Feature(column=name, kind="number"),) if low < high else ()
     return Input(column=name, kind="number", features=features + blank, fill=fill, low=low, high=high, missing=missing)
-
-
-def _codes(column: Column, levels: Iterable[str]) -> tuple[tuple[str, str], ...]:
-    """The file's codes for these levels."""
-    keys = set(map(level_key, levels))
-    return tuple((code, label) for code, label in column.labels.items() if level_key(label) in keys)
 
 
 def _with_case_if_it_matters(column: Column, categorical: bool) -> Column:
@@ -157,7 +151,7 @@ def _refuse_serial_numbers(name: str, ordered: Floats) -> None:
 
 
 def _refuse_undeclared_code(column: Column) -> None:
-    """One or two wild values are merely unfamiliar. More of one would pass for part of the range."""
+    """One or two extreme values are merely unfamiliar. More of one would pass for part of the range."""
     code = likely_code(column)
     if code is not None and ((rows := column.numbers == code).sum() > 2 or code in column.labelled_numbers):
         raise StudyError(
@@ -169,7 +163,7 @@ def _refuse_undeclared_code(column: Column) -> None:
 def _fill_and_range(ordered: Floats) -> tuple[float, float, float]:
     """The median, and a range that reaches past the data by as much as each tail suggests. All are rounded.
 
-    The range starts from the third value at each end, so that a wild value or two cannot stretch it.
+    The range starts from the third value at each end, so that an extreme value or two cannot stretch it.
     """
     edge = 2 if len(ordered) >= 20 else 0
     inner = min(max(len(ordered) // 10, edge), 25)

@@ -7,9 +7,10 @@ import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.cohort import Decision
-from primum.data.columns import Column
+from primum.data.columns import YES_NO, Column, level_key
 from primum.data.covariates import FEWEST_VALUES, encode, fit_input
-from primum.data.encoding import Encoding, Input
+from primum.data.encoding import Codes, Encoding, Input
+from primum.data.labels import yes_no_codes
 from primum.data.patients import arms_of
 from primum.study.errors import StudyError
 from primum.study.settings import StageSettings, Study, Treatment
@@ -51,6 +52,8 @@ def read_decisions(
             arm=arm,
             probability=probability,
             time=time,
+            treatment_codes=_treatment_codes(columns[treatment.column], treatment) if readable else (),
+            randomised_codes=yes_no_codes(columns[stage.randomised]) if readable and stage.randomised else (),
         )
         decisions.insert(0, decision if readable else None)
     return decisions
@@ -72,6 +75,12 @@ def has_left(columns: Columns, study: Study, stage: StageSettings) -> Bools:
     # With no time of their own, they left if follow-up ended before the last decision that anyone was given.
     latest = np.max(decided, where=~np.isnan(decided), initial=0)
     return np.asarray((end <= np.where(np.isnan(decided), latest, decided)) & untreated(columns, stage))
+
+
+def _treatment_codes(column: Column, treatment: Treatment) -> Codes:
+    """Arms that the study names by their codes, or by any word but yes and no, are found by those names alone."""
+    named = {level_key(level) for arm in treatment.arms for level in arm.levels}
+    return yes_no_codes(column) if named <= set(YES_NO) - set(column.labels) else ()
 
 
 def _due_again(columns: Columns, study: Study, stage: StageSettings) -> Bools:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+Codes = tuple[tuple[str, str], ...]  # each code and its label
+
 
 @dataclass(frozen=True, kw_only=True)
 class Feature:
@@ -26,7 +28,7 @@ class Input:
     high: float = 1.0
     levels: tuple[str, ...] = ()  # the familiar ones, commonest first
     missing: tuple[str, ...] = ()  # codes that mean blank
-    codes: tuple[tuple[str, str], ...] = ()  # each code and its label, where the study's file had labels
+    codes: Codes = ()  # where the study's file had labels
     keep_case: bool = False  # whether levels differ by their case alone
 
     @property

@@ -1,9 +1,10 @@
 """The labels in SAS, Stata and SPSS files: for the report, and for new patients whose file has other codes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from primum.data.columns import YES_NO, Column, level_key
-from primum.data.encoding import Input
+from primum.data.encoding import Codes, Input
 from primum.study.errors import StudyError
 from primum.study.settings import Label
 from primum.study.sizes import MAX_LEVELS
@@ -20,6 +21,27 @@ def file_labels(columns: Mapping[str, Column]) -> dict[str, Label]:
         if column.title or levels:
             labels[name] = Label(name=column.title, levels=levels)
     return labels
+
+
+def codes_of(column: Column, levels: Iterable[str]) -> Codes:
+    """The file's codes for these levels."""
+    keys = set(map(level_key, levels))
+    return tuple((code, label) for code, label in column.labels.items() if level_key(label) in keys)
+
+
+def yes_no_codes(column: Column) -> Codes:
+    """The file's codes for yes and no, unless they are 1 and 0 and so speak for themselves."""
+    codes = codes_of(column, YES_NO)
+    return () if all(YES_NO.get(code) == YES_NO[level_key(label)] for code, label in codes) else codes
+
+
+def in_words(column: Column, codes: Codes) -> Column:
+    """New patients' yes/no column with `yes` and `no` for the study's codes. Any other cell stays as it is."""
+    if not codes or column.labels:
+        return column
+    values = as_in_study(column, Input(column=column.name, kind="yes_no", features=(), codes=codes)).yes_no
+    cells = column.series.astype("string[pyarrow]")
+    return replace(column, series=cells.mask(values == 1, "yes").mask(values == 0, "no"))
 
 
 def as_in_study(column: Column, item: Input) -> Column:

@@ -5,6 +5,8 @@ import pandas as pd
 
 from primum.data.arrays import Bools, Floats
 from primum.data.columns import Column, columns_named
+from primum.data.encoding import Codes
+from primum.data.labels import in_words
 from primum.study.errors import StudyError
 from primum.study.settings import Treatment
 from primum.study.wording import listing, name_key, quote
@@ -28,14 +30,14 @@ def blank(frame: pd.DataFrame, name: str) -> Bools:
     return columns_named(frame, [name])[name].blank
 
 
-def yes_no(frame: pd.DataFrame, name: str) -> Floats:
+def yes_no(frame: pd.DataFrame, name: str, codes: Codes = ()) -> Floats:
     """1, 0, or NaN where blank."""
-    return columns_named(frame, [name])[name].as_yes_no()
+    return in_words(columns_named(frame, [name])[name], codes).as_yes_no()
 
 
-def recorded_treatment(frame: pd.DataFrame, treatment: Treatment) -> tuple[Floats, Bools]:
+def recorded_treatment(frame: pd.DataFrame, treatment: Treatment, codes: Codes = ()) -> tuple[Floats, Bools]:
     """Each row's arm from 0, or NaN where it is blank or unknown; and the rows whose arm the study did not have."""
-    return _arms(columns_named(frame, [treatment.column])[treatment.column], treatment)
+    return _arms(in_words(columns_named(frame, [treatment.column])[treatment.column], codes), treatment)
 
 
 def arms_of(column: Column, treatment: Treatment) -> Floats:

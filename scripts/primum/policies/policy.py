@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
-from primum.data.encoding import Encoding
+from primum.data.encoding import Codes, Encoding
 from primum.data.history import History, given_history
 from primum.policies.origin import Origin
 from primum.policies.rule import Rule, best_arm, chances_from
@@ -29,6 +29,8 @@ class StagePolicy:
     # Some of the study's patients were not due, and nothing in their history showed it. So a row is due only where
     # `randomised` says so, or where this treatment is recorded.
     needs_mark: bool = False
+    treatment_codes: Codes = ()  # for yes and no, where the study's file had codes of its own
+    randomised_codes: Codes = ()
 
     def history(self, frame: "pd.DataFrame", given: History) -> tuple[History, Bools]:
         """And whether each patient's values are like those studied."""
@@ -42,7 +44,7 @@ class StagePolicy:
         from primum.data.patients import has_column, recorded_treatment
 
         if has_column(frame, self.treatment.column):
-            return recorded_treatment(frame, self.treatment)
+            return recorded_treatment(frame, self.treatment, self.treatment_codes)
         return np.full(len(frame), np.nan), np.zeros(len(frame), dtype=bool)
 
     def reached(self, frame: "pd.DataFrame") -> tuple[Bools, bool]:
@@ -52,7 +54,9 @@ class StagePolicy:
         if self.interim and not any(has_column(frame, name) for name in self.interim):
             return np.zeros(len(frame), dtype=bool), False
         marked = self.randomised is not None and has_column(frame, self.randomised)
-        reached = yes_no(frame, self.randomised) == 1 if self.randomised and marked else np.ones(len(frame), dtype=bool)
+        reached = np.ones(len(frame), dtype=bool)
+        if self.randomised and marked:
+            reached = yes_no(frame, self.randomised, self.randomised_codes) == 1
         # A row that is marked as due may have blanks, if the study's patients had them too.
         blanks_studied = all(item.features[-1].kind == "blank" for item in self.encoding.only(self.interim).inputs)
         if self.interim and not (marked and blanks_studied):
@@ -126,7 +130,7 @@ class Policy:
             due, arm = reached & settled, np.zeros(len(frame), dtype=np.int64)
             recorded, unknown = stage.recorded(frame) if stage.treatment.column in self.columns else (arm, ~everyone)
             if reached.any() and stage.interim:  # measured since the first treatment, which the table must then hold
-                recorded_treatment(frame, self.stages[0].treatment)
+                recorded_treatment(frame, self.stages[0].treatment, self.stages[0].treatment_codes)
             if due.any():
                 history, familiar = stage.history(frame, given)
                 due = due & ~stage.support.never_due.holds(history.matrix(stage.support.features))
