@@ -17,7 +17,7 @@ dependencies:
   - reportlab >=4.2
   - ruamel.yaml >=0.18.6
   - scikit-learn >=1.6
-  - scipy >=1.14
+  - scipy >=1.15
   - threadpoolctl >=3.5
   - tqdm >=4.66
   - xlsxwriter >=3.2

@@ -11,7 +11,7 @@ from primum.study.errors import StudyError
 from primum.study.settings import Study
 
 FEWEST_IN_ARM = 10
-POOLED_TAIL = 0.5
+POOLED_TAIL = 0.75
 LEFT_TO_CHANCE = 0.15  # of the variance of treatment
 
 
@@ -41,7 +41,7 @@ def fit_chances(
 def pooled_tail(chance: Floats, among: Bools) -> Floats:
     """Give the patients least likely to have an arm their mean chance, so that none alone carries a huge weight.
 
-    The pool is expected to hold √m / 2 of the arm's m patients: a vanishing part of a large study.
+    The pool is expected to hold ¾ √m of the arm's m patients: a vanishing part of a large study.
     """
     rows = np.flatnonzero(among)
     rows = rows[np.argsort(chance[rows])]

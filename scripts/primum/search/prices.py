@@ -19,6 +19,7 @@ from primum.search.training import Training
 MOST_ROWS = 600  # prices need few
 FIRST_PRICES = np.array([0, 0.1, 0.3, 0.6, 1, 2, 5, 20])  # in units of the whole gain for the whole of a limit
 NEARBY = np.array([0.75, 0.93, 1.0, 1.08, 1.35])
+USUAL_MARGIN = 0.25
 STEEPEST_TILT = 6.0
 DEAREST = 50.0
 ROUNDS_FOR_A_LIMIT = 3
@@ -42,8 +43,9 @@ def priced_effects(training: Training, se: Floats) -> tuple[Floats, ...]:
     shape, tilt = effects[1:].shape, (training.z / se)[:, None, None]
     # At the bound a risk is tilted by e^x, up in an arm and down under control. That adds (e^x − 1 − x)/(x²/2) times
     # what the variance alone would, which is far more where one event weighs heavily.
-    # The walk must first pass narrower policies, whose standard error is about half and whose tilt is twice as steep.
-    x = np.clip(2 * tilt * training.steps.reshape(shape), 1e-3, STEEPEST_TILT)
+    # The walk must first pass narrower policies, so x is that of one whose margin is a small part of the limit.
+    x = training.z**2 * training.steps / (USUAL_MARGIN * training.unit[:, None])
+    x = np.clip(x.reshape(shape), 1e-3, STEEPEST_TILT)
     x[:, 0] *= -1
     widening = tilt * training.noise.reshape(shape) / training.mass * (np.expm1(x) - x) / x**2
     surcharge = np.zeros(effects.shape)
