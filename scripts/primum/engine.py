@@ -25,7 +25,7 @@ from primum.estimate.fit import SHAPING_PARTS, TREE_PARTS, Fit, cross_fitted, po
 from primum.estimate.overlap import Overlap, find_overlaps
 from primum.estimate.quantities import quantities_of
 from primum.estimate.scores import Scorer
-from primum.search.applied import Patients, from_best_start
+from primum.search.applied import PatientGroup, from_best_start
 from primum.search.path import Path
 from primum.search.training import Training
 from primum.study.settings import Study
@@ -154,13 +154,14 @@ def refit(
     scorer = scorer_of(cohort, study, options, cross_fitted(fits[: study.folds]))
     training = training_of(cohort, study, options, pooled(fits[: study.folds]))
     refitted = search(training, study, floors=True) | ({TREE: paths[-1][TREE][0]} if study.rule == "tree" else {})
-    sample = Patients(training.stages)
+    sample = PatientGroup(training.stages)
     certificates: dict[str, Certificate] = {}
     for kind, tasks in tasks_by_kind(paths).items():
         pairs = zip(tasks, candidates_of(tasks, fits, paths, scorer), strict=True)
         refits = [Refit(refitted[task], candidates, training.scorer, sample) for task, candidates in pairs]
         own = [test for test in tested if test.task == kind or (test.task == EVERYONE and kind != SMOOTH)]
         certificates[kind] = certify(refits, own, scorer, study)
+        refits[0].candidates.splits.release()
     findings = Findings(
         cohort=cohort,
         study=study,

@@ -22,7 +22,7 @@ from primum.estimate.scores import Scorer
 from primum.estimate.stage import Stage
 from primum.policies.rule import Rule
 from primum.policies.terms import Factor, Terms
-from primum.search.applied import Patients
+from primum.search.applied import PatientGroup
 from primum.search.path import Path
 from primum.simulate import SCENARIOS, Population
 from primum.study.study_file import parse_study
@@ -86,7 +86,7 @@ def test_evidence_moves_against_a_refit_even_where_the_model_sees_no_harm(breadt
     scorer = trial(lambda x: 0.2, np.random.default_rng(4), believed=0.0)
     candidates, level = candidates_of(scorer), SHARES[[24]]
     tested = candidates.effects(level, candidates.held_out(level))
-    refit = Refit(path_to(breadth), candidates, scorer, Patients(scorer.stages))
+    refit = Refit(path_to(breadth), candidates, scorer, PatientGroup(scorer.stages))
     moved = refit.evidence(level, refit.sample.chances(refit.path, level), tested)[0]
     assert moved[1].estimate == pytest.approx(max(breadth, 1) * tested[1].estimate)
     assert moved[0].estimate == pytest.approx(min(breadth, 1) * tested[0].estimate)

@@ -69,6 +69,7 @@ def test_the_first_treatment_and_the_key_keep_their_codes_for_new_patients(smart
         policy.predict(coded.assign(again=1))
     if levels.get("control") == 1:  # the study itself says what 1 means
         assert (policy.stages[0].recorded(coded.assign(a1=1))[0] == 0).all()
+        assert policy.stages[0].recorded(coded.assign(a1="Yes"))[1].all()
         return
     with pytest.raises(StudyError, match="'a1' has '1' in row 1.*the code for 'No'"):
         policy.predict(coded.assign(a1=1))

@@ -9,7 +9,7 @@ import numpy as np
 from primum.data.arrays import Floats, Ints
 from primum.estimate.folds import subsample
 from primum.estimate.scores import Chances, Effects, Scorer
-from primum.search.applied import Patients
+from primum.search.applied import PatientGroup
 from primum.search.path import Path
 
 BLOCK_CELLS = 150_000  # candidates times patients judged at once
@@ -24,8 +24,8 @@ class Splits:
     def __init__(self, held_out: Sequence[Sequence[Ints]], scorer: Scorer) -> None:
         """`held_out` is folds by repeats."""
         self.repeats = len(held_out[0])
-        self.patients = [Patients(scorer.stages, rows) for fold in held_out for rows in fold]
-        self.some = Patients(scorer.stages, subsample(np.arange(scorer.patients), STABILITY_ROWS, 0))
+        self.patients = [PatientGroup(scorer.stages, rows) for fold in held_out for rows in fold]
+        self.some = PatientGroup(scorer.stages, subsample(np.arange(scorer.patients), STABILITY_ROWS, 0))
         # Repeats by patients: where each stands when all the held-out rows are put end to end.
         self.places, start = np.full((self.repeats, scorer.patients), -1), 0
         for fold in held_out:
@@ -33,6 +33,11 @@ class Splits:
                 places[rows], start = np.arange(start, start + len(rows)), start + len(rows)
         judged = self.places[0] >= 0
         self.scorer = scorer if judged.all() else replace(scorer, sampling=scorer.sampling.only(judged))
+
+    def release(self) -> None:
+        """Frees the values of the bases, which take more memory than the covariates."""
+        for patients in self.patients:
+            patients.kept.clear()
 
 
 class Candidates:

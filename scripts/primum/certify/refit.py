@@ -10,7 +10,7 @@ from primum.data.arrays import Floats, Ints
 from primum.estimate.intervals import Means, ratio
 from primum.estimate.quantities import GAIN, SHARE
 from primum.estimate.scores import Chances, Effects, Scorer
-from primum.search.applied import Patients
+from primum.search.applied import PatientGroup
 from primum.search.path import Path
 
 
@@ -19,7 +19,7 @@ class Refit:
     path: Path
     candidates: Candidates
     models: Scorer  # the pooled ones, on the search's sample
-    sample: Patients
+    sample: PatientGroup
 
     def evidence(self, levels: Floats, own: Chances, tested: Effects) -> tuple[Effects, Floats]:
         """The effects to put down to the refit, whose chances on the sample are `own`, and its predicted gain.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from primum.data.arrays import Bools, Floats
-from primum.data.columns import Column, columns_named
+from primum.data.columns import YES_NO, Column, columns_named, level_key
 from primum.data.encoding import Codes
 from primum.data.labels import in_words
 from primum.study.errors import StudyError
@@ -37,7 +37,12 @@ def yes_no(frame: pd.DataFrame, name: str, codes: Codes = ()) -> Floats:
 
 def recorded_treatment(frame: pd.DataFrame, treatment: Treatment, codes: Codes = ()) -> tuple[Floats, Bools]:
     """Each row's arm from 0, or NaN where it is blank or unknown; and the rows whose arm the study did not have."""
-    return _arms(in_words(columns_named(frame, [treatment.column])[treatment.column], codes), treatment)
+    column = in_words(columns_named(frame, [treatment.column])[treatment.column], codes)
+    arm, unknown = _arms(column, treatment)
+    levels = {level_key(level) for item in treatment.arms for level in item.levels}
+    if all(map(str.isdigit, levels)) and not levels <= set(YES_NO):  # among the codes 1 and 2, 1 need not mean yes
+        unknown = unknown | column.words
+    return np.where(unknown, np.nan, arm), unknown
 
 
 def arms_of(column: Column, treatment: Treatment) -> Floats:

@@ -60,7 +60,7 @@ class Fitter:
     wanted: Bools  # the rows whose predictions are read
 
     def endpoint(self, index: int) -> Endpoint:
-        """A new kind of endpoint needs only a method here that gives Y*."""
+        """Each kind of endpoint has a method here that gives its Y*."""
         sign = self.study.sign if index == 0 else 1
         endpoint = self.timed(index) if self.cohort.measurements[index].kind == "time" else self.measured(index)
         means = self.against_confounding(endpoint.values, endpoint.means)

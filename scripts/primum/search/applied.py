@@ -16,7 +16,7 @@ STARTS_TRIED = 10
 KEPT_CELLS = 3_000_000
 
 
-class Patients:
+class PatientGroup:
     """A basis is the dear part of a rule and many rules share one, so the values of the latest are kept."""
 
     def __init__(self, stages: Sequence[Stage], rows: Ints | slice = slice(None)) -> None:
@@ -59,7 +59,7 @@ def from_best_start(path: Path, training: Training) -> Path:
     if len(path.levels) == 1 or not any((effects[1:] < 0).any() for effects in training.effects):
         return path
     tried = np.unique(np.linspace(0, len(path.levels) - 1, STARTS_TRIED).astype(np.int64))
-    chances = Patients(training.stages).chances(path, path.levels[tried])
+    chances = PatientGroup(training.stages).chances(path, path.levels[tried])
     spare = training.room - training.totals(chances)[:, 1:]
     sureness = spare / np.sqrt(training.variances(chances) + training.least_se**2 + 1e-300)
     return path.starting_at(int(tried[np.argmax(sureness.min(axis=1))]))
