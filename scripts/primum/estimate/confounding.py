@@ -165,7 +165,7 @@ def treatment_leaves(problem: Problem, features: Ints, chance: Floats) -> Callab
     )
 
 
-def partial_indices(z: Floats, given: Bools, width: int) -> Floats:
+def partial_indices(z: np.ndarray, given: Bools, width: int) -> Floats:
     """Weights for each two or more of these features: their slopes on the arm. Treatment may follow such a score."""
     slopes = np.linalg.lstsq((z - z.mean(axis=1, keepdims=True)).T, given.T.astype(float), rcond=None)[0]
     slopes = slopes[:, np.argmax((slopes**2).sum(axis=0))]

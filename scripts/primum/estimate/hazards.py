@@ -71,7 +71,7 @@ class RiskSet:
         """Arms by periods 0…K."""
         width = self.periods + 2
         totals = np.bincount((self.arm * width + period).ravel(), values.ravel(), self.arms * width)
-        return totals.reshape(self.arms, width)[:, :-1]
+        return np.asarray(totals.reshape(self.arms, width)[:, :-1], dtype=float)
 
     def breslow(self, ratios: Floats, weight: Floats) -> Hazard:
         """d / (Σ ratio + 1). The added patient keeps 1 / (1 − hazard) finite, and unbiased for a new patient."""
