@@ -152,7 +152,9 @@ class Findings:
         random = at_random(scorer, chances) if self.rule.chosen and self.rule.chosen.refit else chances
         inflation = self.held_out(self.rule.chosen, random)[2]
         prices = plan.prices[: len(self.study.caps)]
-        return random, personalisation(scorer, chances, random, inflation, prices, self.study.confidence)
+        compared = personalisation(scorer, chances, random, inflation, prices, self.study.confidence)
+        # With no benefit to share out, a rule is free to chase a fluke in one of many levels, which every fold sees.
+        return random, replace(compared, shown=compared.shown and self.rule.verdict == "certified")
 
     def chosen_entry(self, certificate: Certificate, chances: Chances) -> Entry | None:
         if (chosen := certificate.chosen) is None:
