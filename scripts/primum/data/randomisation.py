@@ -14,10 +14,11 @@ from primum.data.sampling import Sampling
 from primum.study.settings import Treatment
 from primum.study.wording import counted, quote
 
-FALSE_ALARM = 1e-4  # for all the comparisons of one kind at one stage
+# For all the comparisons of one kind at one stage. An honest trial has no remedy for a chance imbalance.
+SHARE_ALARM, IMBALANCE_ALARM = 1e-4, 1e-6
 SMALLEST_SHARE_GAP = 0.01
 SMALLEST_IMBALANCE = 0.1  # in standard deviations
-VOID_BY_CHANCE = 1e-3  # more lenient than FALSE_ALARM, so that a void is seen as one before it looks like imbalance
+VOID_BY_CHANCE = 1e-3  # more lenient than those, so that a void is seen as one before it looks like imbalance
 MOST_ROWS, MOST_CELLS = 30_000, 2_000_000
 
 
@@ -109,7 +110,7 @@ class _Allocation:
         """The count, stated share and true share: of everyone, or where the chance is high, or low."""
         high = self.chance > self.chance.mean() + 1e-9
         groups = np.column_stack([np.ones(len(high), dtype=bool), high, ~high])
-        for rows in groups.T[self._beyond_chance(groups.astype(float), arms)]:
+        for rows in groups.T[self._beyond_chance(groups.astype(float), SHARE_ALARM / arms)]:
             weight = self.sampling.weight[rows]
             expected, share = (float(np.average(v[rows], weights=weight)) for v in (self.chance, self.given))
             if abs(share - expected) > SMALLEST_SHARE_GAP:
@@ -125,9 +126,9 @@ class _Allocation:
         difference = (mass * (self.given - self.chance)) @ centred / (mass @ choice)
         spread = np.sqrt(np.average(centred**2, axis=0, weights=mass * choice))
         size = np.abs(difference) / np.where(spread > 0, spread, np.inf)
-        return np.where(self._beyond_chance(centred, arms) & (size > SMALLEST_IMBALANCE), size, 0)
+        return np.where(self._beyond_chance(centred, IMBALANCE_ALARM / arms) & (size > SMALLEST_IMBALANCE), size, 0)
 
-    def _beyond_chance(self, x: Floats, arms: int) -> Bools:
+    def _beyond_chance(self, x: Floats, false_alarm: float) -> Bools:
         """Whether T = Σ w x (A − p) is far from 0, where A has correlation ρ within a cluster.
 
         Var T = (1 − ρ) Σ (w x s)² + ρ Σ_clusters (Σ w x s)². It is taken with s² = p (1 − p) and with s = A − p, and
@@ -139,7 +140,7 @@ class _Allocation:
             terms = weighted * spread[:, None]
             apart, together = (terms**2).sum(axis=0), (self.sampling.totals(terms) ** 2).sum(axis=0)
             variance = np.maximum(variance, (1 - alike) * apart + alike * together)
-        z = -ndtri(FALSE_ALARM / (2 * arms * x.shape[1]))
+        z = -ndtri(false_alarm / (2 * x.shape[1]))
         return np.asarray(np.abs(residual @ weighted) > z * np.sqrt(variance) + 1e-6)
 
 
