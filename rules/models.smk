@@ -19,7 +19,7 @@ rule clean:
     message:
         "Reading and checking the data"
     shell:
-        "exec {params.step:q} clean --threads {threads} --output {output:q}" " --cost {log.cost:q} >{log.text:q} 2>&1"
+        "exec {params.step:q} clean --threads {threads} --output {output:q} --cost {log.cost:q} >{log.text:q} 2>&1"
 
 
 rule nuisance:

@@ -86,7 +86,9 @@ def read_value(path: Path, kind: type[T]) -> T:
                 column[:] = file.read([name], use_threads=False)[name].slice(place["start"], len(column)).to_numpy()
             return array
 
-        return msgspec.convert(json.loads(file.schema_arrow.metadata[METADATA_KEY]), kind, dec_hook=array)
+        value = msgspec.convert(json.loads(file.schema_arrow.metadata[METADATA_KEY]), kind, dec_hook=array)
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's allocator keeps
+    return value
 
 
 def _add(columns: dict[str, NDArray[Any]], name: str, column: NDArray[Any]) -> str:

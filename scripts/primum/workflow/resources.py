@@ -7,7 +7,7 @@ from typing import Any
 # Below this size the steps that only read and write take seconds, less than they would wait in a queue.
 SMALL_DATA_MB = 20
 # Roughly what a megabyte of a packed format would fill as CSV.
-UNPACKING = {".gz": 5, ".xlsx": 5, ".parquet": 5, ".zsav": 5}
+UNPACKING = dict.fromkeys((".gz", ".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".pq", ".zsav"), 5)
 
 
 def data_mb(data: Path) -> float:

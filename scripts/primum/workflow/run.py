@@ -75,9 +75,8 @@ class Run:
         whole_study = "all" in self.console.jobs or not self.console.jobs
         if whole_study and verdict.exists() and Path(self.delivery, "delivered.txt").exists():
             folder.tidy(self.output, self.plan)
-            report = self.output / "report.html"
             print(f"\n{verdict.read_text(encoding='utf-8')}")
-            print(f"Report: {report.relative_to(Path.cwd()) if report.is_relative_to(Path.cwd()) else report}")
+            print(f"Report: {_shortened(self.output / 'report.html')}")
 
     def _close(self) -> None:
         """Snakemake calls no handler where there is no job to run."""
@@ -141,9 +140,13 @@ def _read(path: Path) -> StudyFile:
         raise
 
 
+def _shortened(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 def path_for_rules(output: Path) -> str:
     """Snakemake and shells give a meaning to braces, quotes and the like, so rules reach such a folder by a link."""
-    path = str(output.relative_to(Path.cwd()) if output.is_relative_to(Path.cwd()) else output)
+    path = str(_shortened(output))
     if re.fullmatch(r"[\w/.][\w/. -]*", path) and path != ".":
         return path
     link = Path(".snakemake", "primum", digest(str(output)))

@@ -7,15 +7,17 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from primum import __version__, engine
+from primum.data.cohort import Cohort
 from primum.data.study_table import read_study_tables, study_decisions
+from primum.estimate.overlap import Overlap
 from primum.policies.policy_file import save_policy
 from primum.study.errors import StudyError
 from primum.study.files import write_json
+from primum.study.settings import Study
 from primum.study.wording import naming
 from primum.workflow import ownership, tables
 from primum.workflow.faults import MENDABLE, describe_fault
@@ -31,9 +33,11 @@ def clean(plan: Plan, job: Job) -> None:
     study = plan.source.study
     frame, others = read_study_tables(plan.source)
     _refuse_changed_data(plan)
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's allocator keeps
     with naming(plan.source.data):
         cohort = engine.prepare(frame, study, others)
         del frame, others
+        pa.default_memory_pool().release_unused()
         overlaps = engine.find_overlaps(cohort, study)
     tables.write_cohort(job.output, cohort, overlaps, study)
 
@@ -85,10 +89,9 @@ def report(plan: Plan, job: Job) -> None:
     job.output.write_text(verdict_sentence(result), encoding="utf-8")
 
 
-def _folds(plan: Plan, job: Job) -> tuple[Any, Any, Any, Any, Any]:
+def _folds(plan: Plan, job: Job) -> tuple[Cohort, Study, tuple[Overlap, ...], engine.Fits, engine.Paths]:
     cohort, overlaps = tables.read_cohort(job.cohort)
-    fits, paths = [*map(tables.read_fits, job.fits)], [*map(tables.read_grid, job.grids)]
-    return cohort, plan.source.study, overlaps, fits, paths
+    return cohort, plan.source.study, overlaps, tables.StoredFits(job.fits), [*map(tables.read_grid, job.grids)]
 
 
 def _refuse_changed_data(plan: Plan) -> None:

@@ -63,6 +63,19 @@ def read_fits(file: File) -> tuple[Fit, ...]:
     return read_value(file, tuple[Fit, ...])
 
 
+class StoredFits(Sequence[tuple[Fit, ...]]):
+    """By fold, read at each use. Once pooled they are hardly needed, and would stay in memory through a job's peak."""
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self.files = files
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, fold: int | slice) -> Any:
+        return StoredFits(self.files[fold]) if isinstance(fold, slice) else read_fits(self.files[fold])
+
+
 class Layout(msgspec.Struct):
     """What a path has beside its knots."""
 

@@ -44,7 +44,3 @@ def main() -> None:
     else:
         seeds = range(FIRST_SEED, FIRST_SEED + job.replicates)
         pd.DataFrame(EXPERIMENTS[job.step].run(job.scenario, job.method, seeds)).to_parquet(job.output)
-
-
-if __name__ == "__main__":
-    main()
