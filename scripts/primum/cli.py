@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     start_server()  # it imports the libraries while Snakemake starts
 
     from snakemake.cli import args_to_api, parse_args
+    from snakemake.exceptions import CliException
     from snakemake.utils import available_cpu_count
 
     from primum.workflow.run import STUDY_VARIABLE
@@ -51,12 +52,16 @@ def run(arguments: argparse.Namespace) -> None:
     flags = ["--snakefile", root / "Snakefile", "--workflow-profile", root / "profiles" / "default"]
     if arguments.slurm:
         flags += ["--profile", root / "profiles" / "slurm"]
+    if arguments.cores:
+        flags += ["--cores", arguments.cores]
     # Snakemake names its profile on standard error, which is kept for what went wrong.
     try:
         with redirect_stderr(io.StringIO()) as said:
             parser, settings = parse_args([*arguments.snakemake_flags, *map(str, flags)])
     except SystemExit:
         sys.exit("".join(said.getvalue().splitlines()[-1:]))
+    except CliException as fault:
+        raise StudyError(f"{fault} Snakemake's flags go after the study file.") from None
     if settings.report and (
         settings.report.name == "report.html" or Path(settings.directory or "", settings.report).exists()
     ):
@@ -118,8 +123,9 @@ def build_parser() -> argparse.ArgumentParser:
     starting.add_argument("--output", "-o", type=Path, default=Path("study.yaml"), help="default: study.yaml")
     add(check, "check a study and its data, and show what a run would use", study="the study file")
     running = add(run, "learn and certify a rule, and write the report", study="the study file")
+    running.add_argument("--cores", "-c", nargs="?", const="all", metavar="N", help="default: all")
     running.add_argument("--slurm", action="store_true", help="submit the jobs to Slurm")
-    running.epilog = "Other flags, such as --cores N (default: all) and --dry-run, pass to Snakemake."
+    running.epilog = "Other flags after the study file, such as --dry-run, pass to Snakemake."
     predicting = add(predict, "apply a saved rule to new patients", policy="a policy.json", patients="their table")
     predicting.add_argument("--output", "-o", type=Path, required=True, help="the table of decisions to write")
     add(evaluate, "estimate a saved rule's effects in another study", policy="a policy.json", study="that study's file")

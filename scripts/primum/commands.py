@@ -59,6 +59,8 @@ def predict(
             raise StudyError("The table has no rows.")
     write_table(decisions, output_path, inputs)
     account = f"Wrote decisions for {counted(len(decisions), 'patient')} to {output_path}."
+    if policy.withheld:
+        account += " The study certified no rule, so there is no evidence to change current care for any of them."
     if (unlike := ~decisions["supported"].to_numpy(dtype=bool)).any():
         account += f" For {unlike.sum():,} unlike those studied there is no recommendation: keep current care."
         account += _unfamiliar_columns(policy, frame[unlike]) + _unmarked_stages(policy, frame)

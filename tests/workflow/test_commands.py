@@ -1,5 +1,6 @@
 """The workflow and the commands, from a study file to decisions."""
 
+import dataclasses
 import json
 import os
 import re
@@ -11,10 +12,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from running import ROOT, SNAKEMAKE, Workspace
+from running import PRIMUM, ROOT, SNAKEMAKE, Workspace
 
 import primum
 from primum.cli import main
+from primum.commands import predict
+from primum.policies.policy_file import save_policy
 from primum.study.schema import conform, schema
 from primum.study.yaml_text import read_yaml
 from primum.workflow.ownership import RESULTS
@@ -68,6 +71,24 @@ def test_a_fault_is_one_plain_message_before_any_fitting(fresh, start, fault):
 def test_settings_from_outside_the_study_file_are_refused(fresh, flags, message):
     done = fresh.attempt(*flags)
     assert done.returncode == 1 and message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_cores_may_come_before_the_study_and_another_flag_there_is_explained(finished):
+    def run(*flags):
+        command = [*PRIMUM, "run", *flags, finished.study, "--dry-run"]
+        return subprocess.run(command, cwd=finished.folder, capture_output=True, text=True)
+
+    assert run("--cores", "1").returncode == 0
+    (message,) = run("--jobs", "1").stderr.splitlines()
+    assert message.endswith("flags go after the study file.")
+
+
+def test_predict_says_when_the_rule_was_withheld(finished, tmp_path):
+    policy = primum.load_policy(finished.output / "policy.json")
+    for withheld in (False, True):
+        save_policy(dataclasses.replace(policy, withheld=withheld), tmp_path / "policy.json")
+        said = predict(tmp_path / "policy.json", finished.data, tmp_path / f"{withheld}.csv")
+        assert ("no evidence to change current care" in said) == withheld
 
 
 def test_slurm_without_its_extra_says_what_to_install(monkeypatch):
