@@ -9,6 +9,10 @@ import pytest
 from reporting import DOLLARS, LEVEL, MARKUP, QUICK, STUDIES, analyse, analysed, plot_texts, prose, reported, simulated
 
 from primum.report import verdict_sentence, write_report
+from primum.report.names import Names
+from primum.report.question import Question
+from primum.report.study_report import subset_words
+from primum.study.study_file import parse_study
 
 
 @pytest.fixture
@@ -135,6 +139,41 @@ def test_no_patient_can_be_picked_out(report):
     everything = (folder / "report.html").read_text(encoding="utf-8") + " ".join(plot_texts(folder))
     for secret in ("patient-0", "ward-", "lonely", "171.3"):
         assert secret not in everything
+
+
+def test_a_condition_on_identifiers_or_clusters_is_not_quoted():
+    def words(subset):
+        return subset_words(parse_study(STUDIES["awkward"]()[1] | {"subset": subset}), Names({}))
+
+    assert words("who != 'patient-00007' and age > 18") == "patients chosen by who and age"
+    assert words("SITE != 'ward-3'") == "patients chosen by SITE"
+    assert words("age > 18") == "age > 18"
+
+
+def test_a_printed_tree_says_for_how_many_it_does_not_hold(report, tmp_path):
+    """The tree gives C to patients with kidney disease, none of whom ever had it."""
+    frame, settings = simulated("drugs_no_cap", 3000, rule="tree", rule_inputs=["x1", "x4"], **QUICK)
+    cohort, study, result = analyse(frame, settings)
+    write_report(cohort, study, result, tmp_path)
+    by_the_tree = result.policy.predict(frame.assign(kidney_disease="no"))["recommend"]
+    excepted = (by_the_tree != result.policy.predict(frame)["recommend"]).mean()
+    assert excepted > 0.05 and f"This does not hold for {excepted:.0%} of patients" in prose(tmp_path)
+    assert "does not hold" not in prose(report("two_trees")[0])
+
+
+def test_covariates_with_one_label_each_keep_their_points(tmp_path):
+    labels = {column: {"name": "craving"} for column in ("craving1", "heavy1")}
+    cohort, study, result = analyse(*simulated("alcohol", 4000, labels=labels))
+    write_report(cohort, study, result, tmp_path)
+    assert all(f"For each unit of craving ({column})" in prose(tmp_path) for column in labels)
+
+
+def test_an_arms_budget_counts_every_decision():
+    _, study, result = analysed("three_stages")
+    summary = result.summary | {"budgets": [{"arm": "B", "share": 0.5}]}
+    question = Question.of(summary, [stage.treatment for stage in study.stages], Names({}))
+    assert question.arm_words["B"] == "a1 = B, a2 = B or a3 = B"
+    assert [question.over_budget(summary["arms"][arm]) for arm in "AB"] == [False, True]
 
 
 def test_the_same_study_gives_the_same_bytes(report, tmp_path):

@@ -117,6 +117,11 @@ def test_an_arm_is_named_in_words(label, arm, words):
     assert Names({"RX": label}).arm("RX", arm) == words
 
 
+def test_levels_that_differ_only_in_case_keep_their_own_labels():
+    names = Names({"gene": Label(levels={"AA": "wild type", "Aa": "carrier", "aa": "affected"})})
+    assert [names.level("gene", level) for level in ("AA", "Aa", "aa")] == ["wild type", "carrier", "affected"]
+
+
 @pytest.mark.parametrize("width", [5, 300])
 def test_the_description_finds_a_planted_rule(width):
     x, inputs = np.random.default_rng(1).random((4000, width)), numeric(width)

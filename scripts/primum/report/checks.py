@@ -36,7 +36,7 @@ def check_rows(summary: Mapping[str, Any]) -> Check:
             f" An endpoint is blank in {percent(blank)} of them. Weighting makes up for that only if being blank "
             "depends on nothing but the treatment and the covariates."
         )
-    return Check("Flow of rows", text, "much is missing from the data" * (max(lost, blank) > NOTABLE_LOSS))
+    return Check("Flow of rows", text, "much is missing from the data" if max(lost, blank) > NOTABLE_LOSS else "")
 
 
 def check_events(cohort: Cohort, study: Study, harms: Sequence[Scale]) -> list[Check]:
@@ -70,7 +70,7 @@ def check_overlap(stages: Sequence[Stage], unsupported: float, question: Questio
             closed = max(closed, share)
     if lopsided > NOTABLE_GAP:
         found.append(f"For {percent(lopsided)} one treatment had a very small chance, so a few carry much weight.")
-    warning = "thin overlap between the arms" * (max(closed, lopsided) > NOTABLE_GAP)
+    warning = "thin overlap between the arms" if max(closed, lopsided) > NOTABLE_GAP else ""
     if unsupported > NOTABLE_GAP:
         warning = f"no recommendation for {percent(unsupported)} of patients"
     return Check("Overlap", " ".join(found) or "Every kind of patient could get each treatment on offer.", warning)
@@ -102,7 +102,7 @@ def check_margin(gain: Mapping[str, float]) -> list[Check]:
         "The bound on the gain is within half a standard error of zero. A few other patients, or another split into "
         "folds, could have changed the verdict. Do not try seeds until one certifies."
     )
-    return [Check("Margin", text, "the gain is only just shown")] * (gain["lower"] < gain["se"] / 2)
+    return [Check("Margin", text, "the gain is only just shown")] if gain["lower"] < gain["se"] / 2 else []
 
 
 def check_convergence(grid: Sequence[Mapping[str, Any]]) -> Check:

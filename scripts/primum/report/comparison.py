@@ -26,6 +26,7 @@ class Option:
     entry: Mapping[str, Any]  # `gain`, `added_risk` and `treated_share`, as in the summary
     remark: str = ""
     chosen: bool = False  # only the delivered policy is
+    for_all: bool = False  # one arm, or one sequence, for everyone
     gains: Mapping[str, Any] = field(default_factory=dict)  # a regime's, by estimator
     lead: Mapping[str, Any] | None = None  # the learned rule's gain less this one's, paired
 
@@ -33,6 +34,11 @@ class Option:
     def thin(self) -> bool:
         """Too few patients followed it for any bound."""
         return bool(self.entry["too_few"] if "too_few" in self.entry else self.entry["followers"] < FEWEST_FOLLOWERS)
+
+    @property
+    def tells_shares(self) -> bool:
+        """Whether the shares that it treats add anything to its name."""
+        return not self.for_all or self.entry["treated_share"] < 0.9
 
     def same_as(self, other: "Option") -> bool:
         figures = [(o.entry["gain"]["estimate"], o.entry["gain"]["se"]) for o in (self, other)]
@@ -73,7 +79,8 @@ def best_first(options: Iterable[Option]) -> list[Option]:
 def distinct(options: Iterable[Option]) -> list[Option]:
     kept: list[Option] = []
     for option in options:
-        kept += [option] * (not any(map(option.same_as, kept)))
+        if not any(map(option.same_as, kept)):
+            kept.append(option)
     return kept
 
 
@@ -83,19 +90,20 @@ def is_barred_for_some(entry: Mapping[str, Any], summary: Mapping[str, Any]) -> 
 
 
 def arm_options(summary: Mapping[str, Any], question: Question) -> list[Option]:
-    return [
-        Option(capital(f"{arm} for all" + " who can have it" * is_barred_for_some(entry, summary)), entry)
-        for arm, entry in zip(question.fixed, summary["arms"].values(), strict=True)
-    ]
+    options = []
+    for arm, entry in zip(question.fixed, summary["arms"].values(), strict=True):
+        whom = "all who can have it" if is_barred_for_some(entry, summary) else "all"
+        options.append(Option(capital(f"{arm} for {whom}"), entry, for_all=True))
+    return options
 
 
 def comparison_of(summary: Mapping[str, Any], question: Question, study: Study, delivered: bool) -> Comparison:
     policies, arms, rule = summary["policies"], arm_options(summary, question), None
     if entry := policies["recommended"] if delivered else policies.get("candidate"):
-        name = "The rule" if delivered else "Best rule found"
-        if summary["fixed_arm"] is not None:
+        name, for_all = "The rule" if delivered else "Best rule found", summary["fixed_arm"] is not None
+        if for_all:
             name = arms[list(summary["arms"]).index(summary["fixed_arm"])].name
-        rule = Option(name, entry, "" if delivered else "Not recommended.", delivered)
+        rule = Option(name, entry, "" if delivered else "Not recommended.", chosen=delivered, for_all=for_all)
 
     smooth = "Gives each patient a chance of treatment"
     others = {
@@ -140,7 +148,8 @@ def regime_option(regime: Mapping[str, Any], summary: Mapping[str, Any], questio
         codes = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
         name = capital(re.sub(codes, lambda match: words[match[0]], name))
     entry = {**regime, "gain": regime["gain"]["augmented_ipw"]}
-    return Option(name, entry, remark, gains=regime["gain"], lead=leads.get(regime["name"]))
+    for_all = regime["kind"] == "embedded"
+    return Option(name, entry, remark, for_all=for_all, gains=regime["gain"], lead=leads.get(regime["name"]))
 
 
 def written_words(rule: WrittenRule, arms: tuple[str, ...]) -> str:
@@ -149,5 +158,6 @@ def written_words(rule: WrittenRule, arms: tuple[str, ...]) -> str:
         constant = CONSTANT_CONDITIONS.get(condition.strip().casefold())
         if constant:
             return ", else ".join([*parts, arms[arm]])
-        parts += [f"{arms[arm]} if {condition}"] * (constant is None)
+        if constant is None:
+            parts.append(f"{arms[arm]} if {condition}")
     return ", else ".join([*parts, arms[0]])

@@ -10,7 +10,7 @@ from primum.report import plots
 from primum.report.comparison import Comparison, Option, arm_options
 from primum.report.diagnostics import BALANCED
 from primum.report.groups import guarded_share
-from primum.report.headline import Headline
+from primum.report.headline import NO_EVIDENCE, Headline
 from primum.report.names import Names
 from primum.report.page import Panel, write_page
 from primum.report.question import Question
@@ -22,13 +22,14 @@ VERDICTS = {
     "confirmed": ("go", "The rule holds up in these patients"),
     "no_demonstrated_benefit": ("hold", "These data do not confirm the rule's gain"),
     "limits_not_shown": ("doubt", "The rule may not keep its limits here"),
-    "treats_no_one": ("hold", "No evidence to change current care"),
+    "treats_no_one": ("hold", NO_EVIDENCE),
 }
 
 
 def write_evaluation(summary: Mapping[str, Any], folder: Path) -> None:
     """Write `report.html` and `figures/` into the folder."""
-    names = Names(msgspec.convert(summary["labels"], dict[str, Label]))
+    rows = sorted(summary["populations"], key=lambda row: -abs(row["standardised_difference"]))
+    names = Names(msgspec.convert(summary["labels"], dict[str, Label])).told_apart(row["input"] for row in rows)
     treatments = [
         Treatment(column=given["column"], arms=tuple(Arm(name=name) for name in (given["control"], *given["arms"])))
         for given in summary["treatments"]
@@ -42,7 +43,7 @@ def write_evaluation(summary: Mapping[str, Any], folder: Path) -> None:
     elif over:
         title = "The rule appears to do too much harm here"
 
-    rows = sorted(summary["populations"], key=lambda row: -abs(row["standardised_difference"]))
+    apart = [names.column(row["input"]) for row in rows if abs(row["standardised_difference"]) > BALANCED]
     shifts, differences = {}, {}
     for row in rows[:MOST_SHIFTS]:
         means, name = (row["learned_mean"], row["new_mean"]), names.with_unit(row["input"])
@@ -61,7 +62,7 @@ def write_evaluation(summary: Mapping[str, Any], folder: Path) -> None:
         "comparison": Comparison(rule, arm_options(summary, question)),
         "over": over,
         "shifts": shifts,
-        "apart": [*{names.column(r["input"]): 0 for r in rows if abs(r["standardised_difference"]) > BALANCED}],
+        "apart": list(dict.fromkeys(apart)),
     }
     plot = Panel("populations", "How the populations differ", plots.forest(differences, "Standardised difference"))
-    write_page("evaluation.html", facts, {"populations": [plot] * bool(shifts)}, folder)
+    write_page("evaluation.html", facts, {"populations": [plot] if shifts else []}, folder)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from primum.data.arrays import Floats, some_rows
+from primum.data.arrays import Floats, Ints
 from primum.data.cohort import Cohort
 from primum.estimate.noise import follows
 from primum.report import plots
 from primum.report.comparison import ESTIMATORS, Comparison, Option
 from primum.report.drawing import ARM_COLOURS, BLUE, GREY, Dot, Line
-from primum.report.groups import MOST_ROWS, histogram_of
+from primum.report.groups import histogram_of, sample_of
 from primum.report.page import Panel
 from primum.report.plots import Span
 from primum.report.question import Question
@@ -47,9 +47,8 @@ def frontiers(path: Sequence[Mapping[str, Any]], question: Question, comparison:
     def add(name: str, harm: Scale | None, limit: tuple[str, float], across: str) -> None:
         def spans(entry: Mapping[str, Any]) -> tuple[Span, Span]:
             share = 100 * entry["treated_share"]
-            return span(harm.of(entry), harm.factor) if harm else (share, share, share), span(
-                entry["gain"], gain.factor
-            )
+            cost = span(harm.of(entry), harm.factor) if harm else (share, share, share)
+            return cost, span(entry["gain"], gain.factor)
 
         points = [(*spans(candidate), candidate["passed"]) for candidate in path]
         drawing = plots.frontier(points, {o.name: spans(o.entry) for o in marks}, chosen, limit, across, gain.axis)
@@ -110,22 +109,18 @@ def curve_panels(
     panels = []
     for index in timed:
         found, scale, file = curves(cohort, study, index, weights), question.scales[index], file_name(index)
-        ticks, across = (
-            {time: f"{time:,.4g}" if time < 1000 else f"{time:,.0f}" for time in found.risk_times},
-            capital(scale.period.partition(" ")[2]),
-        )
-        for cause, name, title in (
-            ("event", file, scale.name),
-            ("competing", f"{file}-competing", "a competing event"),
-        ):
+        ticks = {time: f"{time:,.4g}" if time < 1000 else f"{time:,.0f}" for time in found.risk_times}
+        at_risk = {policy: curve.at_risk for policy, curve in found.policies.items()}
+        unit = scale.period.partition(" ")[2]
+        causes = [("event", file, scale.name)]
+        if np.any([curve.competing for curve in found.policies.values()]):
+            causes.append(("competing", f"{file}-competing", "a competing event"))
+        for cause, name, title in causes:
             risks = {policy: 100 * np.array(getattr(curve, cause)) for policy, curve in found.policies.items()}
-            if cause == "event" or np.any(list(risks.values())):
-                series = {
-                    policy: ([*zip(found.times, risk, strict=True)], pens[policy]) for policy, risk in risks.items()
-                }
-                drawing, x, _ = plots.lines(series, across, f"Patients with {title} (%)", ticks)
-                plots.add_at_risk(drawing, x, found.risk_times, {p: c.at_risk for p, c in found.policies.items()})
-                panels.append(Panel(f"curves-{name}", f"Cumulative incidence of {title}", drawing))
+            series = {policy: ([*zip(found.times, risk, strict=True)], pens[policy]) for policy, risk in risks.items()}
+            drawing, x, _ = plots.lines(series, capital(unit), f"Patients with {title} (%)", ticks)
+            plots.add_at_risk(drawing, x, found.risk_times, at_risk)
+            panels.append(Panel(f"curves-{name}", f"Cumulative incidence of {title}", drawing))
     return panels
 
 
@@ -133,7 +128,7 @@ def file_name(endpoint: int) -> str:
     return f"harm-{endpoint}" if endpoint else "outcome"
 
 
-def histogram_panel(name: str, values: Floats, arm: Any, arms: Sequence[str], across: str, title: str) -> list[Panel]:
+def histogram_panel(name: str, values: Floats, arm: Ints, arms: Sequence[str], across: str, title: str) -> list[Panel]:
     """Nothing where the values hardly vary."""
     histogram = histogram_of(values, [arm == index for index in range(len(arms))])
     if histogram is None:
@@ -146,7 +141,7 @@ def densities(evidence: Evidence, question: Question) -> list[Panel]:
     """With one decision, the predicted effects of the arm that the rule gives most, and the rule's score for it."""
     (stage,), (recommended,), (arms,) = evidence.stages, evidence.recommended, question.arms
     arm = 1 + int(np.bincount(recommended, minlength=stage.arms)[1:].argmax())
-    rows = some_rows(evidence.supported & stage.open[arm], min(MOST_ROWS, 4_000_000 // stage.history.x.shape[1]))
+    rows = sample_of(evidence.supported & stage.open[arm], stage.history)
     given, panels = recommended[rows], []
     for index, scale in enumerate(question.scales[: 1 + MOST_HARMS_DRAWN]):
         (mean,) = evidence.endpoints[index].means

@@ -51,6 +51,10 @@ def cuts_of(values: Floats, count: int) -> Floats:
     return np.array(cuts)
 
 
+def sample_of(eligible: Bools, history: History) -> Ints:
+    return some_rows(eligible, min(MOST_ROWS, MOST_CELLS // max(len(history.features), 1)))
+
+
 @dataclass(frozen=True)
 class Patients:
     """A sample of those who faced one decision."""
@@ -67,7 +71,7 @@ class Patients:
             features = given_features(earlier)
             inputs.append(Input(column=earlier.column, kind="text", features=features, levels=earlier.names))
         history = cohort.histories[stage]
-        rows = some_rows(eligible, min(MOST_ROWS, MOST_CELLS // max(len(history.features), 1)))
+        rows = sample_of(eligible, history)
         return Patients({item.column: item for item in inputs}, history.take(rows), cohort.sampling.weight[rows], rows)
 
     def blank(self, item: Input) -> Bools:
@@ -145,16 +149,14 @@ class Histogram:
     shares: tuple[Floats, ...]  # of all patients, for each group
 
 
-def histogram_of(values: Floats, groups: list[Bools], edge: float | None = None) -> Histogram | None:
-    """Both tails and every thin bar are left out. No bar straddles `edge`. None if the values hardly vary."""
+def histogram_of(values: Floats, groups: list[Bools]) -> Histogram | None:
+    """Both tails and every thin bar are left out. None if the values hardly vary."""
     if len(values) < 4 * SMALLEST_GROUP:
         return None
     low, high = rounded_quantiles(values, np.array([0.002, 0.998]))
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-3):
         return None
     edges = np.linspace(low, high, int(np.clip(len(values) // 80, 6, 30)) + 1)
-    if edge is not None and low < edge < high:
-        edges += edge - edges[np.abs(edges - edge).argmin()]
     counts = [np.histogram(values[group], edges)[0] for group in groups]
     shares = tuple(np.where(count >= SMALLEST_GROUP, count, 0) / len(values) for count in counts)
     return Histogram(edges, shares) if np.any(shares) else None

@@ -9,6 +9,7 @@ from primum.report.question import Question
 from primum.report.words import capital, percent, roughly
 
 NEARLY_ALL = 0.95
+NO_EVIDENCE = "No evidence to change current care"
 AT_RANDOM = "Choosing as many patients at random might do as well."
 UNPROVEN = "The rule has no proven benefit."
 UNPREFERRED = "The data do not show that these patients gain more than others would."
@@ -26,15 +27,13 @@ def headline_of(summary: Mapping[str, Any], question: Question, comparison: Comp
     rule = comparison.rule
     if rule is None or summary["verdict"] != "certified":
         return uncertified(summary, question, rule)
-    reason = f"does better than {question.against}, with {question.level} confidence."
-    if question.limits:
-        reason = (
-            f"does better than {question.against} and keeps {question.limits}, each with {question.level} confidence."
-        )
+    keeps = f" and keeps {question.limits}, each" if question.limits else ","
+    reason = f"does better than {question.against}{keeps} with {question.level} confidence."
     if summary["fixed_arm"] is not None:
         everyone = "all who can have it" if is_barred_for_some(rule.entry, summary) else "everyone"
         title = f"Give {everyone} {question.fixed[list(summary['arms']).index(summary['fixed_arm'])]}"
-        title += ", where due" * any(None in cell["arms"] for cell in summary.get("cells", ()))
+        if any(None in cell["arms"] for cell in summary.get("cells", ())):
+            title += ", where due"
         return Headline("go", title, f"That {reason} Choosing patient by patient is not shown to do better.")
     if summary["personalisation"]["shown"]:
         beats = "On gain and harm together it" if question.harms else "It also"
@@ -69,7 +68,6 @@ def unpreferred(question: Question, comparison: Comparison, rule: Option) -> str
 
 
 def uncertified(summary: Mapping[str, Any], question: Question, rule: Option | None) -> Headline:
-    hold = "No evidence to change current care"
     if summary["too_thin"]:
         reason = (
             "Too few patients had the treatments that the most promising rule would give, so no bound can be put on it."
@@ -85,4 +83,4 @@ def uncertified(summary: Mapping[str, Any], question: Question, rule: Option | N
     if rule is not None and rule.chosen:
         reason += " It is delivered only because this study does not ask for proof of benefit."
         return Headline("doubt", "A rule with no proven benefit", reason, UNPROVEN)
-    return Headline("hold", hold, f"{reason} That is no proof that treatment fails.")
+    return Headline("hold", NO_EVIDENCE, f"{reason} That is no proof that treatment fails.")

@@ -1,8 +1,9 @@
 """Columns, levels and arms in the user's own words."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from primum.data.encoding import Feature, Input
 from primum.policies.terms import Factor, Term
@@ -18,6 +19,15 @@ DEGREES = "low", "medium", "high", "standard", "full", "half", "brief", "intensi
 class Names:
     labels: Mapping[str, Label]
 
+    def told_apart(self, columns: Iterable[str]) -> "Names":
+        """Those of the columns that share a name get their own after it. Files often cut long labels short."""
+        names = {column: self.column(column) for column in columns}
+        counts, labels = Counter(names.values()), dict(self.labels)
+        for column, name in names.items():
+            if counts[name] > 1 and name != column:
+                labels[column] = replace(labels[column], name=f"{name} ({column})")
+        return Names(labels)
+
     def column(self, column: str) -> str:
         return self.labels.get(column, Label()).name or column
 
@@ -28,7 +38,10 @@ class Names:
         return self.column(column) + (f" ({self.unit(column)})" if self.unit(column) else "")
 
     def level(self, column: str, level: str) -> str:
-        words = {fold(code): text for code, text in self.labels.get(column, Label()).levels.items()}
+        given = self.labels.get(column, Label()).levels
+        if level in given:  # case alone may tell levels apart, as with AA and Aa
+            return given[level]
+        words = {fold(code): text for code, text in given.items()}
         return next((words[code] for code in (fold(level), *SPELLINGS.get(level, ())) if code in words), level)
 
     def arm(self, column: str, arm: Arm) -> str:
@@ -47,12 +60,6 @@ class Names:
         if fold(words).removesuffix(" dose") in DEGREES or re.fullmatch(r"[\d.]+ ?[a-zµ/]+", fold(words)):
             return f"{words} {treatment.removesuffix(' dose') if fold(words) not in DEGREES else treatment}"
         return words if re.search(r"[^\W\d_]{2}|[^\0-\x7f]", words) else f"{treatment} = {words}"
-
-    def feature(self, feature: Feature) -> str:
-        name = self.column(feature.column)
-        if feature.kind == "number":
-            return name
-        return f"{name}: {'blank' if feature.level is None else self.level(feature.column, feature.level)}"
 
     def term(self, term: Term) -> str:
         return " × ".join(map(self._factor, term))

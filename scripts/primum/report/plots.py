@@ -84,7 +84,7 @@ def frontier(
     line = [(x(cost[0]), y(gain[0])) for cost, gain, _ in path]
     passed = Line([point for point, (*_, passed) in zip(line, path, strict=True) if passed], BLUE, 1.8)
     rest, edge = Line(line, GREY, 1, (1.5, 2)), Line([(x(limit[1]), y.start), (x(limit[1]), y.end)], RED, 1.2, DASHED)
-    drawing.lines[:0] = [Line(band, PALE_BLUE, 0)] * bool(band)
+    drawing.lines.insert(0, Line(band, PALE_BLUE, 0))  # under the grid
     drawing.lines += [mark for mark in (rest, passed, edge) if mark.points]
     legend: list[tuple[str, Line | Dot]] = [("Shown to keep the limits", passed), ("Not shown to", rest)]
     legend.append((limit[0], edge))

@@ -17,22 +17,25 @@ class Question:
     arms: tuple[tuple[str, ...], ...]  # at each stage, from the control
     gain: Scale
     harms: tuple[Scale, ...]
-    budgets: dict[str | None, float]  # by arm; None counts every arm but the control
+    budgets: dict[str | None, float]  # by the arm's name in the study; None counts every arm but the control
+    arm_words: dict[str, str]  # by that name, which may stand for a treatment at each of several stages
     confidence: float
 
     @staticmethod
     def of(summary: Mapping[str, Any], treatments: Sequence[Treatment], names: Names) -> "Question":
         outcome, *events = summary["endpoints"]
-        arms = tuple(arm_words(treatment, names) for treatment in treatments)
-        words = {
-            name: text for t, at in zip(treatments, arms, strict=True) for name, text in zip(t.names, at, strict=True)
-        }
+        arms = tuple(words_for_arms(treatment, names) for treatment in treatments)
+        words: dict[str, list[str]] = {}
+        for treatment, texts in zip(treatments, arms, strict=True):
+            for name, text in zip(treatment.names[1:], texts[1:], strict=True):
+                words.setdefault(name, []).append(text)
         return Question(
             treatments=tuple(names.column(treatment.column) for treatment in treatments),
             arms=arms,
             gain=scale_of(outcome, names, sign=1 if summary["outcome"]["goal"] == "maximize" else -1),
             harms=tuple(scale_of(event, names, cap=summary["caps"][event["name"]]) for event in events),
-            budgets={words.get(budget["arm"]): budget["share"] for budget in summary["budgets"]},
+            budgets={budget["arm"]: budget["share"] for budget in summary["budgets"]},
+            arm_words={name: joined(dict.fromkeys(texts), last="or") for name, texts in words.items()},
             confidence=summary["confidence"],
         )
 
@@ -66,8 +69,12 @@ class Question:
     @property
     def limits(self) -> str:
         """Empty if there are none."""
-        caps = [f"the cap{'s' * (len(self.harms) > 1)} on {joined((h.name for h in self.harms), 3)}"] * bool(self.harms)
-        return joined(caps + [f"the budget{'s' * (len(self.budgets) > 1)}"] * bool(self.budgets))
+        limits = []
+        if self.harms:
+            limits.append(f"the cap{'s' * (len(self.harms) > 1)} on {joined((harm.name for harm in self.harms), 3)}")
+        if self.budgets:
+            limits.append(f"the budget{'s' * (len(self.budgets) > 1)}")
+        return joined(limits)
 
     def given(self, entry: Mapping[str, Any]) -> dict[str, float]:
         """The share who get each arm but the control at the first decision, if any do."""
@@ -80,22 +87,24 @@ class Question:
         return ", ".join(f"{arm} for {percent(share)}" for arm, share in self.given(entry).items())
 
     def over_budget(self, entry: Mapping[str, Any]) -> bool:
-        """A regime's entry does not say who gets which arm."""
-        shares = dict[str | None, float](self.given(entry).items() if "arm_shares" in entry else ())
-        shares[None] = entry["treated_share"]
-        return any(shares.get(arm, 0) > most for arm, most in self.budgets.items())
+        """A budget counts all decisions together, so any one may break it. A regime's entry gives no arm's share."""
+        by_stage = entry.get("stage_arm_shares", [entry.get("arm_shares", {})])
+        shares: list[Mapping[str | None, float]] = [{None: entry["treated_share"]}, *by_stage]
+        return any(of.get(arm, 0) > most for of in shares for arm, most in self.budgets.items())
 
     def breach(self, entry: Mapping[str, Any]) -> str:
         """What stands against a policy, if anything does, in words that can follow its name."""
         if self.over_budget(entry):
             return "is over the budget"
-        for side, verb in (("estimate", "is over"), ("upper", "is not shown to keep")):
-            if any(harm.of(entry)[side] > (harm.cap or 0) for harm in self.harms):
-                return f"{verb} {'the cap' if len(self.harms) == 1 else 'a cap' if side == 'estimate' else 'every cap'}"
+        one = len(self.harms) == 1
+        if any(harm.of(entry)["estimate"] > (harm.cap or 0) for harm in self.harms):
+            return "is over the cap" if one else "is over a cap"
+        if any(harm.of(entry)["upper"] > (harm.cap or 0) for harm in self.harms):
+            return "is not shown to keep the cap" if one else "is not shown to keep every cap"
         return ""
 
 
-def arm_words(treatment: Treatment, names: Names) -> tuple[str, ...]:
+def words_for_arms(treatment: Treatment, names: Names) -> tuple[str, ...]:
     words = tuple(names.arm(treatment.column, arm) for arm in treatment.arms)
     return words if len(set(words)) == len(words) else tuple(f"{treatment.column} = {n}" for n in treatment.names)
 

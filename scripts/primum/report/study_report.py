@@ -20,7 +20,10 @@ from primum.report.question import Question
 from primum.report.rules import shown_rules
 from primum.report.trust import run_checks
 from primum.report.words import joined
+from primum.study.roles import subset_columns
 from primum.study.settings import Study
+from primum.study.syntax import known_columns
+from primum.study.wording import name_key
 from primum.summary.evidence import Result
 
 MOST_PATHS = 24
@@ -30,20 +33,19 @@ MOST_TERMS = 12
 def write_report(cohort: Cohort, study: Study, result: Result, folder: Path) -> None:
     """Write `report.html` and `figures/` into the folder."""
     summary, evidence, delivered = result.summary, result.evidence, not result.policy.withheld
-    names = Names(cohort.labels | study.labels)
+    names = Names(cohort.labels | study.labels).told_apart(known_columns(study, len(study.stages) - 1))
     question = Question.of(summary, [stage.treatment for stage in study.stages], names)
     comparison = comparison_of(summary, question, study, delivered)
     learned = comparison.rule if summary["fixed_arm"] is None else None  # a rule that tells patients apart
     rules = shown_rules(cohort, evidence, names) if learned else []
     # Whom the rule selects is a finding only if the rule is certified, and shown to beat a choice at random.
     finding = bool(rules) and summary["verdict"] == "certified" and summary["personalisation"]["shown"]
+    drawn = finding or (delivered and bool(rules) and study.rule == "tree")
     patients = [Patients.at(cohort, index, decision.due) for index, decision in enumerate(cohort.decisions)]
 
     checks, panels = run_checks(cohort, study, result, question, names)
     panels |= {
-        "whom": figures.rule_panels(rules, question)
-        if finding or (delivered and study.rule == "tree" and rules)
-        else [],
+        "whom": figures.rule_panels(rules, question) if drawn else [],
         "frontier": figures.frontiers(summary["path"], question, comparison),
         "curves": figures.curve_panels(cohort, study, evidence, question, learned if delivered else None),
         "regimes": figures.forests(comparison.embedded, question),
@@ -87,17 +89,17 @@ def rivals(comparison: Comparison, question: Question, delivered: Mapping[str, f
 
 
 def subset_words(study: Study, names: Names) -> str:
-    """The names of clusters are kept out of the report."""
+    """Identifiers and the names of clusters are kept out of the report."""
+    private = {name_key(column) for column in (study.cluster, study.id) if column}
     if isinstance(study.subset, str):
-        return study.subset
+        columns = subset_columns(study)
+        if private.isdisjoint(map(name_key, columns)):
+            return study.subset
+        return f"patients chosen by {joined(map(names.column, columns))}"
     words = []
     for column, levels in study.subset.items():
-        named = (
-            "chosen ones"
-            if column in (study.cluster, study.id)
-            else joined((names.level(column, v) for v in levels), 4, "or")
-        )
-        words.append(f"{names.column(column)}: {named}")
+        named = joined((names.level(column, level) for level in levels), 4, "or")
+        words.append(f"{names.column(column)}: {'chosen ones' if name_key(column) in private else named}")
     return "; ".join(words)
 
 

@@ -48,7 +48,9 @@ def run_checks(
         found += [checks.check_convergence(summary["grid"])] if summary["grid"] and searched else []
     else:
         apart = summary["disagreement"]
-        found.append(Check("Effect models", apart["message"], "an effect model fits poorly" * apart["flagged"]))
+        found.append(
+            Check("Effect models", apart["message"], "an effect model fits poorly" if apart["flagged"] else "")
+        )
     return [*found, checks.check_rows(summary)], {"arms": arms, "models": models}
 
 
