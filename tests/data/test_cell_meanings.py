@@ -11,9 +11,9 @@ from samples import SETTINGS, WRITERS, cohort_of, refusal, trial, with_cell
 
 from primum import StudyError
 from primum.data.cohort import CENSORED, COMPETING, EVENT
-from primum.data.columns import columns_named
 from primum.data.covariates import transform
 from primum.data.extremes import likely_code
+from primum.data.frames import columns_named
 from primum.data.tables import read_table
 from primum.study.study_file import ReadOptions
 
@@ -191,6 +191,15 @@ def test_a_number_that_is_a_code_and_a_grade_is_refused(saved, label):
 def test_amounts_that_were_saved_as_labels_are_read_from_them(saved):
     frame = saved("sav", SCALE % 3 + 1, {1: "0", 2: "5", 3: "50"})
     np.testing.assert_array_equal(harm(frame, AMOUNT), np.array([0, 5, 50])[SCALE % 3])
+
+
+def test_weights_and_probabilities_that_were_saved_as_labels_are_read_from_them(saved):
+    weight = cohort_of(saved("dta", SCALE % 3 + 1, {1: "0", 2: "2", 3: "2.5"}), weight="v").sampling.weight
+    expected = np.array([0, 2, 2.5])[SCALE % 3][SCALE % 3 > 0]
+    np.testing.assert_allclose(weight, expected / expected.mean())
+    frame = saved("dta", SOME + 1, {1: "0.5", 2: "0.45"})
+    decision = cohort_of(frame, treatment=SETTINGS["treatment"] | {"probability": "v"}).decisions[0]
+    np.testing.assert_array_equal(decision.probability[:, 1], np.where(SOME, 0.45, 0.5))
 
 
 @pytest.mark.parametrize("unit", [" mL/min/1.73m2", " kg/m²", " x10^9/L", "kg", " milligrams per litre"])

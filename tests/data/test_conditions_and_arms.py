@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from samples import SETTINGS, STAGES, cohort_of, refusal, trial
 
-from primum.data.columns import VALUE_LABELS
 from primum.data.conditions import holds, written_arms
 from primum.data.describe import describe
+from primum.data.frames import VALUE_LABELS
 from primum.study.study_file import parse_study
 
 TRIAL = trial(400).assign(dose=np.random.default_rng(1).choice(["N", "L", "M", "H"], 400, p=[0.5, 0.25, 0.125, 0.125]))

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from samples import SETTINGS, WRITERS, cohort_of, refusal, trial
 
 from primum import StudyError
-from primum.data.columns import columns_named
 from primum.data.export import write_table
+from primum.data.frames import columns_named, header_of
 from primum.data.tables import read_table
 from primum.study import sizes as limits
 from primum.study.files import as_utf8
@@ -75,6 +75,10 @@ def test_symbols_in_utf8_are_not_taken_for_another_encoding(tmp_path):
         assert as_utf8(text.encode()) == text.encode()
 
 
+def test_a_name_on_two_lines_is_one_name(tmp_path):
+    assert header_of(read_table(saved(tmp_path, 'a,"date of\ndeath"\n1,2\n'), ["a"])) == ["a", "date of death"]
+
+
 def test_a_patient_with_only_other_columns_keeps_a_row(tmp_path):
     assert read_table(saved(tmp_path, "a,b\n1,x\n,y\n,\n3,z\n"), ["a"])["a"].tolist() == ["1", "", "3"]
 
@@ -110,6 +114,8 @@ def test_decimal_and_thousands_marks(tmp_path, text, decimal, numbers):
         ("t.csv", "a,b\n1,2\n".encode("utf-16-le"), {}, "set `encoding: utf-16-le`"),
         ("t.csv", b"a,b\n\x81,2\n", {}, "set `encoding`"),
         ("t.csv", b"a,b\n\xe9,2\n", {"encoding": "utf-8"}, "not in the `encoding` 'utf-8'"),
+        ("t.csv", b"a,b\n\xe9,2\n", {"encoding": "utf_8"}, "not in the `encoding` 'utf_8'"),
+        ("t.tsv", "a\tb\n1\t5\t\n2\t6\t7\n", {}, "Rows have 3 cells, but the header has 2"),
         ("t.csv", "a,b\n", {"encoding": "klingon"}, "`encoding` is 'klingon', which is unknown"),
         ("t.csv", "a,b\n", {"header_row": 5}, "Row 5, the `header_row`, is empty"),
         ("t.csv", "a,b\n", {"sheet": "one"}, "`sheet` does nothing for a .csv file"),
@@ -121,7 +127,7 @@ def test_decimal_and_thousands_marks(tmp_path, text, decimal, numbers):
         ("t.rds", "", {}, "does not end in a known format"),
         *((f"t.{suffix}", CSV, {}, f"cannot be read as .{suffix}") for suffix in ("xlsx", "parquet", "sav", "xpt")),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_unreadable_files_name_the_cause(tmp_path, name, content, options, message):
     with pytest.raises(StudyError, match=f"{name}: .*{message}"):

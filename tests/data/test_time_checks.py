@@ -7,6 +7,7 @@ from samples import cohort_of, refusal
 
 from primum.data.cohort import CENSORED, COMPETING, EVENT
 from primum.data.describe import describe
+from primum.data.frames import VALUE_LABELS
 from primum.data.times import latest_horizon
 from primum.study.study_file import parse_study
 
@@ -156,3 +157,9 @@ def test_check_counts_events_censored_and_followed_by_arm():
     row = ["a", "=", "yes", *map(str, (events, censored, len(treated) - events - censored))]
     assert row in [line.split() for line in text.splitlines()]
     assert "counted as censored: 'died', 'left'" in text
+
+
+def test_a_decisions_time_that_was_saved_as_a_label_is_read_from_it():
+    coded = FRAME.assign(visit=1)
+    coded.attrs[VALUE_LABELS] = {"visit": {"1": "4"}}
+    assert cohort_of(coded, STAGES).account == cohort_of(FRAME, STAGES).account

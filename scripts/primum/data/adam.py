@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from primum.data.columns import Column, find_columns
+from primum.data.columns import Columns
+from primum.data.frames import find_columns
 from primum.data.starter import column_lines, describe_covariate, file_lines, flow, levels_in_order, scalar
 from primum.data.tables import SUFFIXES, read_table
 from primum.study.errors import StudyError
@@ -70,8 +71,6 @@ BAD_EVENT = re.compile(r"death|survival|progression|relapse|recurrence|adverse|f
 GOOD_EVENT = re.compile(r"respon|recover|remission|resol|discharg|improve|heal|clear|cure|relief", re.IGNORECASE)
 READ = ("USUBJID", "PARAMCD", "PARAM", "AVAL", "CNSR", "AVISIT", "AVISITN", "ANL01FL", "AESER", "TRTEMFL")
 MOST_OUTCOMES = 3  # offered from one table
-
-Columns = dict[str, Column]
 
 
 def adam_study(folder: Path, options: ReadOptions) -> str:

@@ -12,7 +12,7 @@ from primum.data.conditions import written_arms
 from primum.data.groups import SMALLEST_ARM, arms, too_few, unobserved_groups
 from primum.data.sampling import Sampling, effective_count
 from primum.study.errors import StudyError
-from primum.study.settings import Study
+from primum.study.settings import EndpointSettings, Study
 from primum.study.sizes import SMALLEST_SPREAD
 from primum.study.wording import counted, listing, name_key, quote
 
@@ -25,10 +25,10 @@ UNTAKEN_BY_CHANCE = 1e-3
 def identifier_faults(column: Column) -> Iterator[str]:
     column = column.take(~column.blank)
     repeated = (column.series if column.typed else column.text.to_pandas().str.strip()).duplicated().to_numpy()
-    if repeated.any():  # the value stays out of the message, which may reach a log
+    if repeated.any():
         yield (
-            f"Identifier {quote(column.name)} repeats in {counted(int(repeated.sum()), 'row')}, first in row "
-            f"{column.rows[repeated][0] + 1}. Keep one row for each patient, or name the column as `cluster` instead."
+            f"Identifier {quote(column.name)} repeats in {column.whereabouts(repeated)}. "
+            "Keep one row for each patient, or name the column as `cluster` instead."
         )
 
 
@@ -45,19 +45,10 @@ def data_faults(
     readable = [decision for decision in decisions if decision is not None]
     endpoints = [(e, m) for e, m in zip(study.endpoints, measurements, strict=True) if m is not None]
     for decision in readable:
-        first, treatment = decision is decisions[0], [decision.treatment.column]
         yield from _arm_faults(decision, sampling, study.folds)
         yield from _rare_level_faults(decision)
-        yield from _copy_faults(decision, decision.arm.astype(float), treatment)
-        for arm in range(len(decision.arms)) if first and len(decision.arms) > 2 else ():
-            yield from _copy_faults(decision, (decision.arm == arm).astype(float), treatment)
-        for endpoint, measurement in endpoints:
-            if first or endpoint is study.outcome:
-                yield from _copy_faults(
-                    decision, measurement.values, [endpoint.time] if endpoint.time else endpoint.columns
-                )
-                if measurement.status is not None:
-                    yield from _copy_faults(decision, (measurement.status == EVENT).astype(float), endpoint.columns)
+        for values, columns in _unknown_beforehand(study, decision, endpoints, first=decision is decisions[0]):
+            yield from _copy_faults(decision, values, columns)
     if measurements[0] is not None and not study.outcome.time:
         yield from _outcome_faults(study, measurements[0].values)
     for endpoint, measurement in endpoints:
@@ -112,6 +103,21 @@ def _rare_level_faults(decision: Decision) -> Iterator[str]:
                 f"Covariate {quote(item.column)} has {counted(rare, 'patient')} in levels too rare to adjust for, so "
                 "it could confound. Group its levels or, if treatment was randomised, give `probability`."
             )
+
+
+def _unknown_beforehand(
+    study: Study, decision: Decision, endpoints: Sequence[tuple[EndpointSettings, Measurement]], *, first: bool
+) -> Iterator[tuple[Floats, Sequence[str]]]:
+    """What no covariate of a decision can hold, with its columns. A later decision may follow an adverse event."""
+    treatment = [decision.treatment.column]
+    yield decision.arm.astype(float), treatment
+    if first and len(decision.arms) > 2:
+        yield from (((decision.arm == arm).astype(float), treatment) for arm in range(len(decision.arms)))
+    for endpoint, measurement in endpoints:
+        if first or endpoint is study.outcome:
+            yield measurement.values, [endpoint.time] if endpoint.time else endpoint.columns
+            if measurement.status is not None:
+                yield (measurement.status == EVENT).astype(float), endpoint.columns
 
 
 def _copy_faults(decision: Decision, values: Floats, columns: Sequence[str]) -> Iterator[str]:

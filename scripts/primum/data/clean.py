@@ -11,11 +11,12 @@ import pandas as pd
 from primum.data import checks
 from primum.data.arrays import Ints
 from primum.data.cohort import Cohort, Measurement
-from primum.data.columns import Column, find_columns
+from primum.data.columns import Column, Columns
 from primum.data.conditions import holds
 from primum.data.decisions import read_decisions
 from primum.data.dropouts import dropout_faults
-from primum.data.endpoints import codes_counted_as_no, read_endpoint
+from primum.data.endpoints import read_endpoint
+from primum.data.frames import find_columns
 from primum.data.joins import join_endpoints
 from primum.data.labels import file_labels
 from primum.data.other_columns import other_column_faults
@@ -26,13 +27,10 @@ from primum.data.selection import Selection, select_rows
 from primum.data.times import time_faults
 from primum.study.errors import StudyError
 from primum.study.learners import learner_class_faults
-from primum.study.roles import clash_faults, columns_of
-from primum.study.settings import AMONG_TREATED, EndpointSettings, Study
+from primum.study.roles import clash_faults, columns_besides_covariates, columns_of
+from primum.study.settings import AMONG_TREATED, Study
 from primum.study.sizes import refuse_oversize
-from primum.study.syntax import fault_of
 from primum.study.wording import Faults, listing, quote
-
-Columns = Mapping[str, Column]
 
 
 def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] | None = None) -> Cohort:
@@ -45,21 +43,29 @@ def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] 
         faults.refuse()
         raise StudyError("The table has no rows.")
     faults += clash_faults(study, {name: str(column.series.name) for name, column in table.items()})
-    selection = Selection(np.ones(len(frame), dtype=bool))
-    with faults.gathered():
-        selection = select_rows(table, study, len(frame), faults)
-    if not selection.used.any():
-        reasons = ", ".join(f"{count:,} {why}" for why, count in selection.left_out.items())
-        faults.append(f"No row is left: {reasons}.")
-        faults.refuse()
-    columns = {name: column.take(selection.used) for name, column in table.items()}
-    count = int(selection.used.sum())
+    selection = select_rows(table, study, len(frame), faults)
+    others = {name: table[name] for name in columns_besides_covariates(study) if name in table}
+    columns = {name: column.take(selection.used) for name, column in others.items()}
+    cohort = _read_cohort(table, columns, study, selection, faults)
 
-    # Whatever has a fault is left out from here on, and the checks that need it are skipped.
-    sampling = _sampling(columns, study, count, faults)
-    ignored: dict[str, str] = {}
-    decisions = read_decisions(columns, study, count, ignored, faults)
-    measurements = [_measurement(columns, study, endpoint, faults) for endpoint in study.endpoints]
+    cohort = replace(cohort, measurements=_with_among(cohort, study, faults))
+    faults += checks.among_faults(cohort, study)
+    faults += checks.regime_faults(cohort, study)
+    faults += list(repeat_faults(cohort, study)) or probability_faults(cohort)  # copies also look like imbalance
+    faults += time_faults(cohort, study, columns)
+    faults += other_column_faults(cohort, study, frame)
+    faults += dropout_faults(others, study, cohort, selection)
+    faults.refuse()
+    rows = _row_counts(cohort, study, selection)
+    return replace(cohort, account={"rows": rows, **cohort.account, "data_digest": _digest(cohort)})
+
+
+def _read_cohort(table: Columns, columns: Columns, study: Study, selection: Selection, faults: Faults) -> Cohort:
+    """A part with a fault is left out, and the checks that need it are skipped, so that the rest are still made."""
+    rows = np.flatnonzero(selection.used)
+    sampling = _sampling(columns, study, len(rows), faults)
+    decisions, ignored = read_decisions(table, selection.used, columns, study, faults)
+    measurements = [read_endpoint(columns, study, endpoint, faults) for endpoint in study.endpoints]
     first = study.stages[0]
     if (wanted := first.rule_inputs or first.covariates) and set(wanted) <= set(ignored):
         faults.append(f"A rule has nothing to go on: each of {listing(wanted)} is constant or blank.")
@@ -68,25 +74,14 @@ def clean(frame: pd.DataFrame, study: Study, tables: Mapping[str, pd.DataFrame] 
     faults += checks.data_faults(study, decisions, measurements, sampling)
     faults += learner_class_faults(study)
     faults.refuse()
-
-    cohort = Cohort(
+    return Cohort(
         decisions=tuple(decision for decision in decisions if decision is not None),
         measurements=tuple(measurement for measurement in measurements if measurement is not None),
         sampling=sampling,
-        rows=np.flatnonzero(selection.used),
-        account={},
-        labels=file_labels({name: column for name, column in columns.items() if name not in (study.id, study.cluster)}),
+        rows=rows,
+        account={"ignored_covariates": ignored},
+        labels=file_labels({name: column for name, column in table.items() if name not in (study.id, study.cluster)}),
     )
-    cohort = replace(cohort, measurements=_with_among(cohort, study, faults))
-    faults += checks.among_faults(cohort, study)
-    faults += checks.regime_faults(cohort, study)
-    faults += list(repeat_faults(cohort, study)) or probability_faults(cohort)  # copies also look like imbalance
-    faults += time_faults(cohort, study, columns)
-    faults += other_column_faults(cohort, study, frame)
-    faults += dropout_faults(table, study, cohort, selection)
-    faults.refuse()
-    rows = _row_counts(cohort, study, selection)
-    return replace(cohort, account={"rows": rows, "ignored_covariates": ignored, "data_digest": _digest(cohort)})
 
 
 def _sampling(columns: Columns, study: Study, count: int, faults: Faults) -> Sampling:
@@ -96,7 +91,7 @@ def _sampling(columns: Columns, study: Study, count: int, faults: Faults) -> Sam
             column = columns[study.weight]
             if (faulty := ~(column.as_finite_numbers() > 0)).any():
                 raise StudyError(f"Weights must be positive, but {quote(column.name)} has {column.example(faulty)}.")
-            weight = column.numbers / column.numbers.mean()
+            weight = column.amounts / column.amounts.mean()
     if study.cluster and study.cluster in columns:
         with faults.gathered():
             cluster = _cluster_codes(columns[study.cluster])
@@ -110,19 +105,11 @@ def _cluster_codes(column: Column) -> Ints:
     return np.asarray(pd.factorize(column.levels.codes)[0], dtype=np.int64)
 
 
-def _measurement(columns: Columns, study: Study, endpoint: EndpointSettings, faults: Faults) -> Measurement | None:
-    if (read := read_endpoint(columns, study, endpoint, faults)) is None:
-        return None
-    measurement, parts = read
-    codes = tuple(codes_counted_as_no(columns, endpoint))
-    return replace(measurement, parts=parts if len(parts) > 1 or endpoint.time else None, codes_for_no=codes)
-
-
 def _with_among(cohort: Cohort, study: Study, faults: Faults) -> tuple[Measurement, ...]:
     measurements = list(cohort.measurements)
     for index, endpoint in enumerate(study.endpoints):
         if endpoint.among and endpoint.among != AMONG_TREATED:
-            with fault_of(f"`among` of {quote(endpoint.name)}", faults):
+            with faults.gathered(f"`among` of {quote(endpoint.name)}"):
                 measurements[index] = replace(measurements[index], among=holds(endpoint.among, cohort, study, 0))
     return tuple(measurements)
 

@@ -1,8 +1,6 @@
-"""A table's columns, found by name and read as people type them: numbers, yes/no, levels and blanks."""
+"""One column of a table, read as numbers, yes/no or levels."""
 
 import math
-import string
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,31 +9,14 @@ from re import findall, fullmatch
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cells import BLANK_WORDS, NUMBER, T_OR_F, YES_NO, as_text, level_key, parse_numbers
 from primum.study.errors import StudyError
 from primum.study.sizes import LARGEST_NUMBER
-from primum.study.wording import INVISIBLE, Faults, counted, fold, listing, name_key, nearest, quote, tidy
+from primum.study.wording import counted, listing, quote, tidy
 
-NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)"
-SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?")
-BLANK_WORDS = ("", ".", "na", "n/a", "<na>", "nan", "null", "\\n", *SPREADSHEET_ERRORS)
-PADDING = string.whitespace + "".join(map(chr, INVISIBLE))
-YES_NO = {"1": 1.0, "y": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "n": 0.0, "no": 0.0, "false": 0.0}
-T_OR_F = {"t": 1.0, "f": 0.0}  # only on their own: beside other letters, F is a sex or a grade
-HEADER = "header"  # in `DataFrame.attrs`: all the file's column names, one on each line
-VALUE_LABELS = "value_labels"  # in `DataFrame.attrs`: for each column, its labels by code
-TITLES = "column_labels"  # in `DataFrame.attrs`: what the file calls each column
 ALLELES = r"([a-z])/?\1"  # AA, Aa and aa are three genotypes
-
-
-def level_key(level: object, *, keep_case: bool = False) -> str:
-    """What one level's spellings share: `Male ` and `male`, or `1.0` and `01`, but not `1.1` and `1.10`."""
-    text = fold(level, keep_case=keep_case)
-    if len(text) < 100 and (whole := fullmatch(r"\+?(-?)0*(\d+?)(\.0*)?", text)):
-        return whole[1] + whole[2]
-    return text.removesuffix(".") or text
 
 
 @dataclass(frozen=True)
@@ -90,12 +71,12 @@ class Column:
     @cached_property
     def text(self) -> pa.ChunkedArray:
         """The cells as text, with null for a true blank."""
-        return _as_text(self.series)
+        return as_text(self.series)
 
     @cached_property
     def _parsed(self) -> tuple[Floats, Bools]:
         if not self.typed:
-            return _parse(self.text)
+            return parse_numbers(self.text)
         numbers = self.series.to_numpy(dtype=np.float64, na_value=np.nan)
         return numbers, np.isnan(numbers)
 
@@ -103,6 +84,13 @@ class Column:
     def numbers(self) -> Floats:
         """NaN where a cell is blank or is not a number."""
         return self._parsed[0]
+
+    @property
+    def amounts(self) -> Floats:
+        """The numbers or, where doses of 0, 5 and 50 were saved as labels of the codes 1, 2 and 3, the labels."""
+        if self.fully_labelled and all(fullmatch(NUMBER, key) for key in self.levels.keys):
+            return self.levels.spread([float(key) for key in self.levels.keys], math.nan)
+        return self.numbers
 
     @property
     def blank(self) -> Bools:
@@ -116,7 +104,7 @@ class Column:
     @cached_property
     def levels(self) -> Levels:
         codes, distinct = pd.factorize(self.series)
-        spellings = [tidy(text) for text in _as_text(pd.Series(distinct)).fill_null("").to_pylist()]
+        spellings = [tidy(text) for text in as_text(pd.Series(distinct)).fill_null("").to_pylist()]
         spellings = [self.labels.get(level_key(text), text) for text in spellings] if self.labels else spellings
         keys = [level_key(text, keep_case=self.keep_case) for text in spellings]
         ordered = sorted(set(keys) - {""})
@@ -131,7 +119,7 @@ class Column:
     def labelled_numbers(self) -> dict[float, str]:
         return {float(code): label for code, label in self.labels.items() if fullmatch(NUMBER, code)}
 
-    @property
+    @cached_property
     def fully_labelled(self) -> bool:
         """Labels on every code make categories. Labels on the ends of a scale do not."""
         return bool(self.labels) and all(level_key(code) in self.labels for code in self.series[~self.blank].unique())
@@ -199,19 +187,20 @@ class Column:
     def example(self, faulty: Bools) -> str:
         """Where a fault is, for a message: `'<5' in row 12 (3 rows in all)`."""
         first, count = int(np.argmax(faulty)), int(faulty.sum())
-        cell = "a blank" if self.blank[first] else quote(_as_text(self.series.iloc[[first]])[0].as_py())
+        cell = "a blank" if self.blank[first] else quote(as_text(self.series.iloc[[first]])[0].as_py())
         if label := self.labelled_numbers.get(self.numbers[first]):
             cell += f", labelled {quote(label)},"
         return f"{cell} in row {self.rows[first] + 1}" + (f" ({counted(count, 'row')} in all)" if count > 1 else "")
 
+    def whereabouts(self, faulty: Bools) -> str:
+        """Where a fault is, without the cell, which may identify a patient: `3 rows, first in row 12`."""
+        return f"{counted(int(faulty.sum()), 'row')}, first in row {self.rows[faulty][0] + 1}"
+
     def as_numbers(self, advice: str = "") -> Floats:
-        """The numbers, with NaN for blanks, of a column that may hold nothing else."""
+        """The amounts of a column that may hold nothing else but blanks."""
         if (words := self.words).any():
             raise StudyError(f"Column {quote(self.name)} should hold numbers, but has {self.example(words)}.{advice}")
-        if self.fully_labelled and all(fullmatch(NUMBER, key) for key in self.levels.keys):
-            # Such as doses of 0, 5 and 50 that were saved with the codes 1, 2 and 3.
-            return self.levels.spread([float(key) for key in self.levels.keys], math.nan)
-        return self.numbers
+        return self.amounts
 
     def as_finite_numbers(self, advice: str = "") -> Floats:
         numbers = self.as_numbers(advice)
@@ -229,82 +218,4 @@ class Column:
         return self.yes_no
 
 
-def _parse(cells: pa.ChunkedArray) -> tuple[Floats, Bools]:
-    """Each cell's number, and whether it is blank."""
-    usual_blanks = pc.is_in(cells, pa.array(["", "NA"], cells.type))
-    try:
-        plain = pc.if_else(usual_blanks, None, cells) if pc.any(usual_blanks).as_py() else cells
-        plain[:100].cast(pa.float64())  # a cast that fails is slow to say so
-        numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return numbers, np.isnan(numbers)
-    except pa.ArrowInvalid:
-        encoded = cells.fill_null("").combine_chunks().dictionary_encode()
-    distinct = pc.ascii_lower(pc.utf8_trim(pc.utf8_normalize(encoded.dictionary, "NFKC"), PADDING))
-    distinct = pc.replace_substring(distinct, "\N{MINUS SIGN}", "-")
-    numeric = pc.if_else(pc.match_substring_regex(distinct, f"^{NUMBER}$"), distinct, None).cast(pa.float64())
-    blank, rows = pc.is_in(distinct, pa.array(BLANK_WORDS, distinct.type)), encoded.indices.to_numpy()
-    return numeric.to_numpy(zero_copy_only=False)[rows], np.asarray(blank)[rows]
-
-
-def _as_text(series: pd.Series) -> pa.ChunkedArray:
-    if series.dtype.kind == "f":  # 7.0 is the identifier or level 7, in a column that a blank made fractional
-        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
-        whole = (np.abs(values) < 2**53) & (values == np.round(values))
-        integers = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.large_string())
-        return pa.chunked_array([pc.if_else(whole, integers, pa.array(values, from_pandas=True).cast(integers.type))])
-    return pa.table({"": series.astype("string[pyarrow]").array})[0].cast(pa.large_string())
-
-
-def _plain(series: pd.Series) -> pd.Series:
-    """The series as text, numbers, dates or categories, which can all be filtered and compared."""
-    if series.dtype.kind == "f" and series.dtype.itemsize == 4:  # 0.1 in single precision is 0.1, not 0.100000001
-        decimals = pa.array(series, from_pandas=True).cast(pa.string()).cast(pa.float64())
-        return pd.Series(decimals.to_numpy(zero_copy_only=False), series.index, name=series.name)
-    if isinstance(series.dtype, pd.ArrowDtype):
-        kind = series.dtype.pyarrow_dtype
-        if not (pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string())):
-            series = pd.Series(pa.array(series).to_pylist(), series.index, object, series.name)
-    return series.astype("string[pyarrow]") if series.dtype == object else series
-
-
-def find_columns(frame: pd.DataFrame, names: Iterable[str], faults: Faults) -> dict[str, Column]:
-    """Those of the named columns that the table has once, whatever their case and spacing. The rest are faults."""
-    if not isinstance(frame, pd.DataFrame):
-        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}".removeprefix("builtins.")
-        advice = " Convert it with `.to_pandas()`." if hasattr(frame, "to_pandas") else ""
-        raise StudyError(f"The data must be a pandas DataFrame, not a {kind}.{advice}")
-    places = defaultdict(list)
-    for index, title in enumerate(frame.columns):
-        places[name_key(title)].append(index)
-    labels, titles = frame.attrs.get(VALUE_LABELS, {}), frame.attrs.get(TITLES, {})
-    header = frame.attrs[HEADER].split("\n") if HEADER in frame.attrs else list(frame.columns)
-    found, absent, rows = {}, [], np.arange(len(frame))
-    for name in names:
-        matches = places.get(name_key(name), [])
-        matches = [index for index in matches if frame.columns[index] == name] or matches
-        if len(matches) == 1:
-            series = frame.iloc[:, matches[0]]
-            series.attrs = {}
-            try:
-                found[name] = Column(name, _plain(series), rows, labels.get(series.name, {}), titles.get(series.name))
-            except (UnicodeError, ArithmeticError):  # bytes in another encoding, or a decimal that signals
-                faults.append(f"Column {quote(name)} holds values that are neither numbers nor UTF-8 text.")
-        elif matches:
-            faults.append(f"The table has {len(matches)} columns named {quote(name)}. Rename or remove all but one.")
-        else:
-            hint = nearest(name, header) if len(faults) < 20 else ""
-            faults.append(f"There is no column {quote(name)}.{hint}")
-            absent.append(name)
-    if not places and len(absent) > 1 and HEADER in frame.attrs:
-        faults[-len(absent) :] = [
-            f"None of the columns {listing(absent)} is there. The header was read as {listing(header)}. "
-            "If that is wrong, set `separator`, `header_row`, `sheet` or `encoding`."
-        ]
-    return found
-
-
-def columns_named(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
-    faults = Faults()
-    found = find_columns(frame, names, faults)
-    faults.refuse()
-    return found
+Columns = Mapping[str, Column]  # by the study's name for each

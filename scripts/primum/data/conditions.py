@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -11,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cells import YES_NO, level_key
 from primum.data.cohort import Cohort, Decision
-from primum.data.columns import YES_NO, Column, level_key
+from primum.data.columns import Column, Columns
 from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.syntax import known_columns, names_in, parse_condition
@@ -42,14 +42,14 @@ def written_arms(cohort: Cohort, study: Study, name: str) -> tuple[Ints, ...]:
     return tuple(arms)
 
 
-def truth(tree: ast.expr, columns: Mapping[str, Column], count: int) -> Bools:
+def truth(tree: ast.expr, columns: Columns, count: int) -> Bools:
     """A parsed condition for every row. A comparison with a blank is false."""
     return _Reader(columns, count).truth(tree)
 
 
 @dataclass(frozen=True)
 class _Reader:
-    columns: Mapping[str, Column]
+    columns: Columns
     count: int
 
     def truth(self, node: ast.expr) -> Bools:

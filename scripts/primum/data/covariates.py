@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from primum.data.arrays import Bools, Floats
-from primum.data.columns import YES_NO, Column, columns_named, level_key
+from primum.data.cells import YES_NO, level_key
+from primum.data.columns import Column, Columns
 from primum.data.encoding import Encoding, Feature, Input
 from primum.data.extremes import labelled_unknown, likely_code
+from primum.data.frames import columns_named
 from primum.data.labels import as_in_study, codes_of
 from primum.study.errors import StudyError
 from primum.study.sizes import MAX_LEVEL_CELLS, MAX_LEVELS, SMALLEST_SPREAD
@@ -39,34 +41,45 @@ IDENTIFIER_NAME = re.compile(
 def fit_input(column: Column, *, categorical: bool = False, missing: tuple[str, ...] = ()) -> Input:
     """How to encode a covariate. One that is constant or wholly blank gets no features."""
     column = column.without(missing)
-    name, present = column.name, ~column.blank
-    blank = () if present.all() else (Feature(column=name, kind="blank"),)
-    features: tuple[Feature, ...]
+    present = ~column.blank
     if present.sum() < FEWEST_VALUES:
-        return Input(column=name, kind="number", features=())
-    labelled = column.fully_labelled
-    if not categorical and column.is_yes_no and (not labelled or set(column.levels.keys) <= set(YES_NO)):
-        values = column.yes_no[present]
-        low, high = float(values.min()), float(values.max())
-        features = (Feature(column=name, kind="level", level="yes"),) if low < high else ()
-        item = Input(column=name, kind="yes_no", features=features + blank, low=low, high=high, missing=missing)
-        return replace(item, codes=codes_of(column, YES_NO))
-    if categorical or column.words.any() or labelled:
-        if not categorical:
-            _refuse_false_categories(column)
-        column = _with_case_if_it_matters(column.take(present), categorical)
-        levels, featured = _common_levels(column)
-        features = tuple(Feature(column=name, kind="level", level=level) for level in featured)
-        item = Input(column=name, kind="text", features=features + blank, levels=levels, missing=missing)
-        return replace(item, codes=codes_of(column, levels), keep_case=column.keep_case)
-    values = np.sort(column.as_finite_numbers()[present])
+        return Input(column=column.name, kind="number", features=())
+    if not categorical and column.is_yes_no and (not column.fully_labelled or set(column.levels.keys) <= set(YES_NO)):
+        item = _yes_no_input(column)
+    elif categorical or column.words.any() or column.fully_labelled:
+        item = _text_input(column, categorical)
+    else:
+        item = _number_input(column)
+    blank = () if present.all() else (Feature(column=column.name, kind="blank"),)
+    return replace(item, features=item.features + blank, missing=missing)
+
+
+def _yes_no_input(column: Column) -> Input:
+    low, high = float(np.nanmin(column.yes_no)), float(np.nanmax(column.yes_no))
+    features = (Feature(column=column.name, kind="level", level="yes"),) if low < high else ()
+    codes = codes_of(column, YES_NO)
+    return Input(column=column.name, kind="yes_no", features=features, low=low, high=high, codes=codes)
+
+
+def _text_input(column: Column, categorical: bool) -> Input:
+    if not categorical:
+        _refuse_false_categories(column)
+    column = _with_case_if_it_matters(column.take(~column.blank), categorical)
+    levels, featured = _common_levels(column)
+    features = tuple(Feature(column=column.name, kind="level", level=level) for level in featured)
+    item = Input(column=column.name, kind="text", features=features, levels=levels)
+    return replace(item, codes=codes_of(column, levels), keep_case=column.keep_case)
+
+
+def _number_input(column: Column) -> Input:
+    values = np.sort(column.as_finite_numbers()[~column.blank])
     if values[0] > 19e6 and values[-1] < 21e6 and (values % 100 <= 31).all() and (values % 10_000 <= 1231).all():
-        raise _dates_fault(name)  # such as 20240131
-    _refuse_serial_numbers(name, values)
+        raise _dates_fault(column.name)  # such as 20240131
+    _refuse_serial_numbers(column.name, values)
     _refuse_undeclared_code(column)
     fill, low, high = _fill_and_range(values)
-    features = (Feature(column=name, kind="number"),) if low < high else ()
-    return Input(column=name, kind="number", features=features + blank, fill=fill, low=low, high=high, missing=missing)
+    features = (Feature(column=column.name, kind="number"),) if low < high else ()
+    return Input(column=column.name, kind="number", features=features, fill=fill, low=low, high=high)
 
 
 def _with_case_if_it_matters(column: Column, categorical: bool) -> Column:
@@ -194,36 +207,41 @@ def transform(encoding: Encoding, frame: pd.DataFrame) -> tuple[Floats, Bools]:
     return encode(encoding, columns_named(frame, encoding.columns), len(frame))
 
 
-def encode(encoding: Encoding, columns: Mapping[str, Column], count: int) -> tuple[Floats, Bools]:
-    x = np.empty((count, len(encoding.features)), order="F")
-    familiar = np.empty((count, len(encoding.inputs)), dtype=bool, order="F")
-    faults, start = Faults(), 0
-    for index, item in enumerate(encoding.inputs):
+def encode(encoding: Encoding, columns: Columns, count: int) -> tuple[Floats, Bools]:
+    x = np.zeros((count, len(encoding.features)))
+    familiar = np.empty((count, len(encoding.inputs)), dtype=bool)
+    faults = Faults()
+    for index, (item, block) in enumerate(encoding.blocks(x)):
         with faults.gathered():
-            column = columns[item.column].without(item.missing)
-            familiar[:, index] = _encode_input(item, column, x[:, start : start + len(item.features)])
-        start += len(item.features)
+            familiar[:, index] = _encode_input(item, columns[item.column].without(item.missing), block)
     faults.refuse()
-    return np.ascontiguousarray(x), np.ascontiguousarray(familiar)
+    return x, familiar
 
 
 def _encode_input(item: Input, column: Column, x: Floats) -> Bools:
-    """Fill in one input's features, and say which patients' values are familiar."""
-    key = partial(level_key, keep_case=item.keep_case)
-    place = {key(level): index for index, level in enumerate(item.levels)}
+    """Fill in one input's features, which start as zeros, and say which patients' values are familiar."""
     column = column if item.kind == "number" else as_in_study(column, item)
-    if item.kind == "text":
-        levels = (column.with_case() if item.keep_case else column).levels
-        values = levels.spread([place.get(found, -1) for found in levels.keys], -1)
-        known = values >= 0
-    else:
-        values = column.yes_no if item.kind == "yes_no" else column.as_numbers()
-        known = (values >= item.low) & (values <= item.high) & ~np.isin(column.numbers, labelled_unknown(column))
-        values = np.where(np.isnan(values), item.fill, np.clip(values, item.low, item.high)) + 0.0
+    known = _encode_levels(item, column, x) if item.kind == "text" else _encode_values(item, column, x)
     for index, feature in enumerate(item.features):
         if feature.kind == "blank":
             x[:, index] = column.blank
             known |= column.blank
-        else:
-            x[:, index] = values == place[key(feature.level)] if item.kind == "text" else values
     return known
+
+
+def _encode_levels(item: Input, column: Column, x: Floats) -> Bools:
+    key = partial(level_key, keep_case=item.keep_case)
+    levels, familiar = (column.with_case() if item.keep_case else column).levels, set(map(key, item.levels))
+    place = {key(feature.level): index for index, feature in enumerate(item.features) if feature.kind != "blank"}
+    positions = levels.spread([place.get(found, -1) for found in levels.keys], -1).astype(np.int64)
+    rows = np.flatnonzero(positions >= 0)
+    x[rows, positions[rows]] = 1
+    return levels.spread([found in familiar for found in levels.keys], False) > 0
+
+
+def _encode_values(item: Input, column: Column, x: Floats) -> Bools:
+    values = column.yes_no if item.kind == "yes_no" else column.as_numbers()
+    for index, feature in enumerate(item.features):
+        if feature.kind != "blank":
+            x[:, index] = np.where(np.isnan(values), item.fill, np.clip(values, item.low, item.high)) + 0.0
+    return (values >= item.low) & (values <= item.high) & ~np.isin(column.numbers, labelled_unknown(column))

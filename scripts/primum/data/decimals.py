@@ -1,6 +1,5 @@
 """Decimal commas and thousands separators, rewritten as plain numbers."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -22,23 +21,26 @@ def _pattern(decimal: str) -> str:
 
 def with_plain_numbers(table: pa.Table, decimal: str | None, separator: str, verbatim: Sequence[str]) -> pa.Table:
     """The table with its numbers as `1234.5`. One mark serves the whole file; `verbatim` columns stay as they are."""
-    untouched = set(map(name_key, verbatim))
-    places = [index for index, name in enumerate(table.column_names) if name_key(name) not in untouched]
+    names, untouched = table.column_names, set(map(name_key, verbatim))
+    places = [index for index, name in enumerate(names) if name_key(name) not in untouched]
     written = [index for index in places if _has(table[index], rf",\d|\d[{GROUPING}]\d")]
     if not written and separator == "," and decimal != ",":
         return table
     whole = written or decimal == ","  # else no cell will change, and the opening rows are proof enough
-    evidence = [_evidence(table.column_names[i], table[i] if whole else table[i][:ROWS_OF_EVIDENCE]) for i in places]
-    decimal = decimal or _decimal_mark(evidence, separator)
-    _refuse_other_mark(evidence, decimal)
+    evidence = [_evidence(names[i], table[i] if whole else table[i][:ROWS_OF_EVIDENCE]) for i in places]
+    examples = {kind: example for in_column in reversed(evidence) for kind, example in in_column.items()}
+    decimal = decimal or _decimal_mark(examples, separator)
+    _refuse_other_mark(evidence, examples, decimal)
+    columns = table.columns
     for index in places if decimal == "," else written:
-        cells = table[index]
-        plain = pc.replace_substring_regex(cells, f"[{OTHER_MARK[decimal]}{GROUPING}]", "")
-        plain = pc.if_else(
-            pc.match_substring_regex(cells, _pattern(decimal)), pc.replace_substring(plain, ",", "."), cells
-        )
-        table = table.set_column(index, table.column_names[index], plain)
-    return table
+        columns[index] = _rewritten(columns[index], decimal)
+    return pa.table(columns, names=names) if columns else table
+
+
+def _rewritten(cells: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+    ungrouped = pc.replace_substring_regex(cells, f"[{OTHER_MARK[decimal]}{GROUPING}]", "")
+    numeric = pc.match_substring_regex(cells, _pattern(decimal))
+    return pc.if_else(numeric, pc.replace_substring(ungrouped, ",", "."), cells)
 
 
 def _has(cells: pa.ChunkedArray, pattern: str) -> bool:
@@ -64,9 +66,9 @@ def _evidence(name: str, cells: pa.ChunkedArray) -> dict[str, str]:
     return {kind: f"{quote(some[0].as_py())} in column {quote(name)}" for kind, some in found.items() if len(some)}
 
 
-def _refuse_other_mark(evidence: Sequence[dict[str, str]], decimal: str) -> None:
+def _refuse_other_mark(evidence: Sequence[dict[str, str]], in_file: dict[str, str], decimal: str) -> None:
     """With decimal commas, `1.253` is a thousand and more only if `1.25` does not show otherwise."""
-    other, in_file = OTHER_MARK[decimal], ChainMap(*evidence)
+    other = OTHER_MARK[decimal]
     for in_column in evidence:
         witness = in_column if decimal in in_file else in_file
         if other in witness and (unclear := in_column.get(f"unclear {other}")):
@@ -76,9 +78,8 @@ def _refuse_other_mark(evidence: Sequence[dict[str, str]], decimal: str) -> None
             )
 
 
-def _decimal_mark(evidence: Sequence[dict[str, str]], separator: str) -> str:
+def _decimal_mark(examples: dict[str, str], separator: str) -> str:
     """The mark that the cells prove. Only in a file that commas separate is a point taken on trust."""
-    examples = ChainMap(*evidence)
     settle = 'Set `decimal: ","` or `decimal: "."`.'
     if "." in examples and "," in examples and separator != ",":
         raise StudyError(f"The file has decimal points ({examples['.']}) and commas ({examples[',']}). {settle}")

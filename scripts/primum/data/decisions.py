@@ -1,53 +1,55 @@
-"""Reading one stage from the table: who was due, what they were given, with what chance, and what was known."""
-
-from collections.abc import Mapping
-from contextlib import suppress
+"""Reading one stage from the table: who was due, what they were given, with what chance, and when."""
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cells import YES_NO, level_key
 from primum.data.cohort import Decision
-from primum.data.columns import YES_NO, Column, level_key
-from primum.data.covariates import FEWEST_VALUES, encode, fit_input
-from primum.data.encoding import Codes, Encoding, Input
+from primum.data.columns import Column, Columns
+from primum.data.encoding import Codes
 from primum.data.labels import yes_no_codes
 from primum.data.patients import arms_of
+from primum.data.stage_covariates import read_covariates
 from primum.study.errors import StudyError
 from primum.study.settings import StageSettings, Study, Treatment
 from primum.study.wording import Faults, listing, quote
 
-Columns = Mapping[str, Column]
 ROUNDING = 0.011  # chances written to two places may add up to 1.01
 
 
 def read_decisions(
-    columns: Columns, study: Study, count: int, ignored: dict[str, str], faults: Faults
-) -> list[Decision | None]:
-    """None stands for a stage with a fault. Covariates that say nothing are noted in `ignored`."""
+    table: Columns, used: Bools, columns: Columns, study: Study, faults: Faults
+) -> tuple[list[Decision | None], dict[str, str]]:
+    """Each stage, or None for one with a fault; and the covariates that say nothing, with the reason.
+
+    Covariates come from the `used` rows of `table`. The other `columns` have only those rows.
+    """
+    count = int(used.sum())
     decisions: list[Decision | None] = []
+    ignored: dict[str, str] = {}
     deciding, next_time = np.zeros(count, dtype=bool), np.full(count, np.nan)
     for stage in reversed(study.stages):  # a stage's covariates and time also serve those due only later
-        treatment, before = stage.treatment, len(faults)
+        treatment, later = stage.treatment, stage is not study.stages[0]
         due, arm, probability, time = np.ones(count, dtype=bool), np.zeros(count, dtype=np.int64), None, None
-        needed = [treatment.column, stage.randomised, stage.time, *(treatment.probability or ())]
-        if readable := all(name in columns for name in needed if isinstance(name, str)):
+        needed, readable = [treatment.column, stage.randomised, stage.time, *(treatment.probability or ())], False
+        if all(name in columns for name in needed if isinstance(name, str)):
             with faults.gathered():
-                due = due if stage is study.stages[0] else _due_again(columns, study, stage)
+                due = _due_again(columns, study, stage) if later else due
                 arm[due] = arms_of(columns[treatment.column].take(due), treatment)
                 probability = _probability(columns, treatment, due, arm)
-                if stage.time and stage is not study.stages[0]:
+                if stage.time and later:
                     next_time = time = _time(columns, study, stage, due, next_time)
-        readable &= len(faults) == before
+                readable = True
         deciding |= due
-        encoding, cells = _fit_covariates(columns, study, stage, due, deciding, ignored, faults)
-        x, familiar = encode(encoding, cells, count)
-        measured = np.any([~column.blank for column in cells.values()], axis=0) if cells else np.ones(count, dtype=bool)
+        own = {name: table[name] for name in stage.covariates if name in table}
+        covariates = read_covariates(own, used, study, due, deciding, faults)
+        ignored |= covariates.ignored
         decision = Decision(
             treatment=treatment,
-            encoding=encoding,
-            x=x,
-            familiar=familiar,
-            measured=measured,
+            encoding=covariates.encoding,
+            x=covariates.x,
+            familiar=covariates.familiar,
+            measured=covariates.measured,
             due=due,
             arm=arm,
             probability=probability,
@@ -56,7 +58,7 @@ def read_decisions(
             randomised_codes=yes_no_codes(columns[stage.randomised]) if readable and stage.randomised else (),
         )
         decisions.insert(0, decision if readable else None)
-    return decisions
+    return decisions, ignored
 
 
 def untreated(columns: Columns, stage: StageSettings) -> Bools:
@@ -71,7 +73,7 @@ def has_left(columns: Columns, study: Study, stage: StageSettings) -> Bools:
     """Those whose outcome or censoring came before this decision could be taken, unless they were treated."""
     if not (stage.time and stage.time in columns and study.outcome.time and study.outcome.time in columns):
         return np.zeros(len(columns[stage.treatment.column]), dtype=bool)
-    end, decided = columns[study.outcome.time].numbers, columns[stage.time].numbers
+    end, decided = columns[study.outcome.time].amounts, columns[stage.time].amounts
     # With no time of their own, they left if follow-up ended before the last decision that anyone was given.
     latest = np.max(decided, where=~np.isnan(decided), initial=0)
     return np.asarray((end <= np.where(np.isnan(decided), latest, decided)) & untreated(columns, stage))
@@ -103,12 +105,12 @@ def _probability(columns: Columns, treatment: Treatment, due: Bools, arm: Ints) 
     chances = np.full((len(due), len(treatment.arms)), 1 / len(treatment.arms))
     named = [columns[stated].take(due) for stated in treatment.probability if isinstance(stated, str)]
     for column in named:
-        if (faulty := ~((column.as_numbers() >= 0) & (column.numbers <= 1))).any():
+        if (faulty := ~((column.as_numbers() >= 0) & (column.amounts <= 1))).any():
             raise StudyError(
                 f"A probability must be from 0 to 1, but {quote(column.name)} has {column.example(faulty)}."
             )
     for index, stated in enumerate(treatment.probability, 1):
-        chances[due, index] = columns[stated].numbers[due] if isinstance(stated, str) else stated
+        chances[due, index] = columns[stated].take(due).amounts if isinstance(stated, str) else stated
     total = chances[:, 1:].sum(axis=1)
     chances[:, 0] = np.maximum(1 - total, 0)
     given, names = columns[treatment.column], listing(column.name for column in named)
@@ -127,7 +129,7 @@ def _probability(columns: Columns, treatment: Treatment, due: Bools, arm: Ints) 
 def _time(columns: Columns, study: Study, stage: StageSettings, due: Bools, next_time: Floats) -> Floats:
     """NaN where the decision was never reached. One that was passed over is taken with the next."""
     clock = columns[str(stage.time)]
-    time = np.where(has_left(columns, study, stage) | ~(clock.numbers >= 0), np.nan, clock.numbers)
+    time = np.where(has_left(columns, study, stage) | ~(clock.amounts >= 0), np.nan, clock.amounts)
     clock.take(due).as_finite_numbers(" Give the time since treatment began.")
     if (faulty := due & np.isnan(time)).any():
         raise StudyError(
@@ -137,49 +139,3 @@ def _time(columns: Columns, study: Study, stage: StageSettings, due: Bools, next
     if (faulty := due & (time > next_time)).any():
         raise StudyError(f"Column {quote(clock.name)} has {clock.example(faulty)}, after the next stage's `time`.")
     return np.asarray(np.fmin(time, next_time))
-
-
-def _fit_covariates(
-    columns: Columns,
-    study: Study,
-    stage: StageSettings,
-    due: Bools,
-    deciding: Bools,
-    ignored: dict[str, str],
-    faults: Faults,
-) -> tuple[Encoding, dict[str, Column]]:
-    """The encoding, and the cells to encode."""
-    inputs, cells = [], {}
-    for name in (name for name in stage.covariates if name in columns):
-        with faults.gathered():
-            item, cells[name] = _fit_covariate(columns[name], study, due, deciding)
-            if item.features:
-                inputs.append(item)
-            else:
-                ignored[name] = "blank" if (~cells[name].blank).sum() < FEWEST_VALUES else "constant"
-    return Encoding(tuple(inputs)), cells
-
-
-def _fit_covariate(column: Column, study: Study, due: Bools, deciding: Bools) -> tuple[Input, Column]:
-    """Learned from all who have a value. A blank is familiar only if a patient with a decision to come had one."""
-    categorical, missing = column.name in study.categorical, study.missing.get(column.name, ())
-
-    def fitted(cells: Column) -> tuple[Input, Column]:
-        cells = cells.without(missing)
-        return fit_input(cells.take(deciding | ~cells.blank), categorical=categorical, missing=missing), cells
-
-    if not due.all():
-        # Those not due often hold a note or a code such as 999, which is no fault of the study.
-        with suppress(StudyError):
-            return fitted(column if categorical else column.only(due | _reads_like(column.without(missing), due)))
-    return fitted(column.only(due))
-
-
-def _reads_like(column: Column, due: Bools) -> Bools:
-    """The cells of the kind that the due patients have: numbers, yes/no or any text."""
-    theirs = column.take(due)
-    if not theirs.words.any():
-        return ~column.words
-    if theirs.is_yes_no and len(np.unique(theirs.yes_no[~theirs.blank])) > 1:
-        return ~np.isnan(column.yes_no)
-    return np.ones(len(column), dtype=bool)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from primum.data.columns import BLANK_WORDS
+from primum.data.cells import BLANK_WORDS
 from primum.data.decimals import with_plain_numbers
 from primum.data.layout import ROWS_SEARCHED, Header, Rows, likely_headers, map_columns, patient_rows, places_of
 from primum.study.errors import StudyError
@@ -53,7 +53,7 @@ def read_delimited(
     width = len(header.names)
     if not "".join([*first[width:], *header.names[len(first) :]]).strip():
         width = len(first)
-    batches = _batches(body, separator, width, quoted=quoted, skipped=header.row + 1)
+    batches = _batches(body, separator, width, header, quoted=quoted)
     table = patient_rows(batches, header.names, places_of(header.names, wanted), verbatim)
     if f'{separator} "' in sample:  # the parser takes a quote after a space for part of the value
         table = map_columns(table, lambda cells: pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
@@ -96,7 +96,7 @@ def _header(sample: str, wanted: Sequence[str] | None, options: ReadOptions) -> 
     return header, lines.tell()
 
 
-def _batches(body: memoryview, separator: str, width: int, *, quoted: bool, skipped: int) -> Iterator[pa.RecordBatch]:
+def _batches(body: memoryview, separator: str, width: int, header: Header, *, quoted: bool) -> Iterator[pa.RecordBatch]:
     if not re.search(rb"\S", body):
         return
     uneven = []
@@ -122,15 +122,25 @@ def _batches(body: memoryview, separator: str, width: int, *, quoted: bool, skip
         ):
             if quoted and separator != " ":
                 _refuse_swallowed_rows(batch, separator)
+            _refuse_cells_past(header, batch)
             yield batch
     except pa.ArrowInvalid:  # its own message would show a patient's row
         if not uneven:
             raise StudyError("A row never ends. Look for a quotation mark that is not closed.") from None
         raise StudyError(
-            f"Line {uneven[0].number + skipped} has {uneven[0].actual_columns} cells, but the header has {width}. Look "
-            "for a stray separator or quotation mark, a note under the table or a file cut short; or set `separator` "
-            "and `header_row`."
+            f"Line {uneven[0].number + header.row + 1} has {uneven[0].actual_columns} cells, but the header has "
+            f"{width}. Look for a stray separator or quotation mark, a note under the table or a file cut short; or "
+            "set `separator` and `header_row`."
         ) from None
+
+
+def _refuse_cells_past(header: Header, batch: pa.RecordBatch) -> None:
+    """Rows with one cell more than the header may open with it, which shifts every column."""
+    if any(pc.any(pc.match_substring_regex(cells, r"\S")).as_py() for cells in batch.columns[len(header.names) :]):
+        raise StudyError(
+            f"Rows have {batch.num_columns} cells, but the header has {len(header.names)}. Name every column, "
+            "including one of row names."
+        )
 
 
 def _refuse_swallowed_rows(batch: pa.RecordBatch, separator: str) -> None:

@@ -1,13 +1,14 @@
 """Patients randomised again whose treatment is blank. They are left out, which must not undo randomisation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import EVENT, Cohort
-from primum.data.columns import Column
+from primum.data.columns import Columns
 from primum.data.endpoints import read_endpoint
+from primum.data.patients import rows_by_arm
 from primum.data.selection import Selection
 from primum.study.settings import Study
 from primum.study.wording import Faults, counted, quote
@@ -16,7 +17,7 @@ BEYOND_CHANCE = 3.3  # standard errors
 LARGEST_SHIFT = 0.5  # of a mean, in its standard errors
 
 
-def dropout_faults(table: Mapping[str, Column], study: Study, cohort: Cohort, selection: Selection) -> Iterator[str]:
+def dropout_faults(table: Columns, study: Study, cohort: Cohort, selection: Selection) -> Iterator[str]:
     for stage, lost in selection.dropouts.items():
         due = lost.copy()
         due[cohort.rows] = cohort.decisions[stage].due
@@ -30,20 +31,15 @@ def dropout_faults(table: Mapping[str, Column], study: Study, cohort: Cohort, se
             )
 
 
-def _differences(columns: Mapping[str, Column], study: Study, stage: int, lost: Bools) -> Iterator[str]:
+def _differences(columns: Columns, study: Study, stage: int, lost: Bools) -> Iterator[str]:
     """The earlier treatments in which the lost differ, then the endpoints in which they do after one first arm."""
-    groups = {}
-    for treatment in (earlier.treatment for earlier in study.stages[:stage]):
-        column = columns[treatment.column]
-        groups[treatment.column] = [
-            column.among(arm.levels) if arm.levels else column.yes_no == index
-            for index, arm in enumerate(treatment.arms)
-        ]
+    treatments = [earlier.treatment for earlier in study.stages[:stage]]
+    groups = {treatment.column: rows_by_arm(columns[treatment.column], treatment) for treatment in treatments}
     yield from (name for name, arms in groups.items() if any(differ(lost, given.astype(float)) for given in arms))
     for endpoint in study.endpoints:
         # Among these rows alone a column may have faults that the study has not, such as a code that no one has.
         if read := read_endpoint(columns, study, endpoint, Faults()):
-            values = read[0].values if read[0].status is None else (read[0].status == EVENT).astype(float)
+            values = read.values if read.status is None else (read.status == EVENT).astype(float)
             in_arms = (given & ~np.isnan(values) for given in groups[study.stages[0].treatment.column])
             if any(differ(lost[rows], values[rows]) for rows in in_arms):
                 yield endpoint.name

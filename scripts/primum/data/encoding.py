@@ -1,8 +1,10 @@
 """How users' columns become numbers. Plain data, so that `policy.json` can carry it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+from primum.data.arrays import Floats
 
 Codes = tuple[tuple[str, str], ...]  # each code and its label
 
@@ -58,3 +60,10 @@ class Encoding:
         """Where the features of these columns stand in the encoded matrix."""
         wanted = set(columns)
         return [index for index, feature in enumerate(self.features) if feature.column in wanted]
+
+    def blocks(self, x: Floats) -> Iterator[tuple[Input, Floats]]:
+        """Each input, with a view of its features in the encoded matrix."""
+        start = 0
+        for item in self.inputs:
+            yield item, x[:, start : start + len(item.features)]
+            start += len(item.features)

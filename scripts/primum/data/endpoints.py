@@ -1,12 +1,14 @@
 """Outcomes and adverse events, from their columns and codes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from primum.data.arrays import Bools, Floats
+from primum.data.arrays import Bools, Floats, Ints
+from primum.data.cells import YES_NO, level_key
 from primum.data.cohort import CENSORED, COMPETING, EVENT, Measurement
-from primum.data.columns import YES_NO, Column, level_key
+from primum.data.columns import Column, Columns
 from primum.data.extremes import likely_code, odd_code, says_unknown
 from primum.study.errors import StudyError
 from primum.study.settings import EndpointSettings, Study
@@ -16,10 +18,8 @@ from primum.study.wording import Faults, listing, nearest, quote
 SMALLEST_CODE_FOR_A_TIME = 999  # a smaller one could as well be a late visit
 
 
-def read_endpoint(
-    columns: Mapping[str, Column], study: Study, endpoint: EndpointSettings, faults: Faults
-) -> tuple[Measurement, Floats] | None:
-    """An outcome or adverse event, and its parts: its columns by patients. None if a column is absent or faulty.
+def read_endpoint(columns: Columns, study: Study, endpoint: EndpointSettings, faults: Faults) -> Measurement | None:
+    """An outcome or adverse event, or None if a column is absent or faulty.
 
     Several columns mean any of them, which is blank wherever one of them is.
     """
@@ -31,21 +31,31 @@ def read_endpoint(
             parts.append(_endpoint_column(column, endpoint, measured))
     if len(parts) < len(endpoint.columns):
         return None
-    with faults.gathered():
-        faults += _event_code_faults(endpoint, present)
+    others: tuple[str, ...] = ()
+    if endpoint.event:
+        with faults.gathered():
+            others = _other_codes(endpoint, present)
+            faults += _event_code_faults(endpoint, present, others)
     values = np.max(parts, axis=0)
+    yes_no = not endpoint.amount and np.isin(values[~np.isnan(values)], (0, 1)).all()
+    measurement = Measurement(
+        kind="yes_no" if yes_no else "number",
+        values=values,
+        parts=np.array(parts) if len(parts) > 1 or endpoint.time else None,
+        codes_for_no=others,
+    )
     if endpoint.time is None:
-        yes_no = not endpoint.amount and np.isin(values[~np.isnan(values)], (0, 1)).all()
-        return Measurement(kind="yes_no" if yes_no else "number", values=values), np.array(parts)
+        return measurement
     if endpoint.time in columns:
         with faults.gathered():
             competing = np.any([column.among(endpoint.competing) for column in present], axis=0)
-            return _timed(columns[endpoint.time], endpoint, values, competing), np.array(parts)
+            times, status = _timed(columns[endpoint.time], endpoint, values, competing)
+            return replace(measurement, kind="time", values=times, status=status)
     return None
 
 
-def _timed(clock: Column, endpoint: EndpointSettings, event: Floats, competing: Bools) -> Measurement:
-    """A patient is blank if either the time or what happened at it is."""
+def _timed(clock: Column, endpoint: EndpointSettings, event: Floats, competing: Bools) -> tuple[Floats, Ints]:
+    """Each patient's time, and what happened at it. The time is NaN if either is blank."""
     times = clock.as_finite_numbers(" Give the time since treatment began, and leave an unknown one blank.")
     if (negative := times < 0).any():
         raise StudyError(f"A time cannot be negative, but {quote(clock.name)} has {clock.example(negative)}.")
@@ -56,7 +66,7 @@ def _timed(clock: Column, endpoint: EndpointSettings, event: Floats, competing: 
         raise StudyError(_code_fault(ended, code, "leave those cells blank"))
     blank = np.isnan(times) | np.isnan(event)
     status = np.select([blank, event == 1, competing], [CENSORED, EVENT, COMPETING], CENSORED)
-    return Measurement(kind="time", values=np.where(blank, np.nan, times), status=status)
+    return np.where(blank, np.nan, times), status
 
 
 def _endpoint_column(column: Column, endpoint: EndpointSettings, may_be_measured: bool) -> Floats:
@@ -95,26 +105,20 @@ def _code_fault(column: Column, code: float, remedy: str | None = None) -> str:
     )
 
 
-def codes_counted_as_no(columns: Mapping[str, Column], endpoint: EndpointSettings) -> list[str]:
+def _other_codes(endpoint: EndpointSettings, columns: Sequence[Column]) -> tuple[str, ...]:
     """The codes that `event` leaves to mean no event or, for a time, censored."""
-    return [] if not endpoint.event else _other_codes(endpoint, [columns[name] for name in endpoint.columns])
-
-
-def _other_codes(endpoint: EndpointSettings, columns: Sequence[Column]) -> list[str]:
+    if any(column.has_more_levels_than(MAX_LEVELS) for column in columns):
+        raise StudyError(
+            f"{quote(endpoint.name)} has more than {MAX_LEVELS:,} different values, so `event` cannot list its codes."
+        )
     listed = endpoint.event + endpoint.competing + endpoint.missing
     others = [column.take(~(column.blank | column.among(listed))) for column in columns]
-    return list(dict.fromkeys(label for column in others for label in column.levels.labels))
+    return tuple(dict.fromkeys(label for column in others for label in column.levels.labels))
 
 
-def _event_code_faults(endpoint: EndpointSettings, columns: Sequence[Column]) -> Iterator[str]:
-    """Any code outside `event` counts as no event, so a misspelt one could certify a harmful rule."""
-    if not endpoint.event:
-        return
+def _event_code_faults(endpoint: EndpointSettings, columns: Sequence[Column], found: Sequence[str]) -> Iterator[str]:
+    """The other codes, `found`, count as no event, so a misspelt one could certify a harmful rule."""
     name = quote(endpoint.name)
-    if any(column.has_more_levels_than(MAX_LEVELS) for column in columns):
-        yield f"{name} has more than {MAX_LEVELS:,} different values, so `event` cannot list its codes."
-        return
-    found = _other_codes(endpoint, columns)
     words = [label for label in found if not _is_number(label)]
     numeric = all(map(_is_number, endpoint.event))
     stray_words = numeric and len(words) < len(found)

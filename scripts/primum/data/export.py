@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from primum.data.columns import HEADER
+from primum.data.frames import header_of
 from primum.data.tables import read_table
 from primum.study.errors import StudyError
 from primum.study.files import writing
@@ -36,7 +36,7 @@ def refuse_bad_target(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
 def _holds_decisions(path: Path) -> bool:
     """Whether the file has Primum's columns and no other, but for an identifier before them."""
     try:
-        names = read_table(path, ["supported"]).attrs[HEADER].split("\n")
+        names = header_of(read_table(path, ["supported"]))
     except StudyError:
         return False
     return bool(DECISION_COLUMNS.fullmatch(" ".join(names)) or DECISION_COLUMNS.fullmatch(" ".join(names[1:])))

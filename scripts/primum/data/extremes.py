@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from primum.data.arrays import Floats
-from primum.data.columns import BLANK_WORDS, Column
+from primum.data.cells import BLANK_WORDS
+from primum.data.columns import Column
 from primum.study.wording import fold
 
 UNKNOWN = re.compile(

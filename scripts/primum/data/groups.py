@@ -66,10 +66,7 @@ def _level_groups(
 ) -> Iterator[tuple[str, Bools]]:
     """Each level of each covariate, in each arm."""
     for decision, stage_arms in zip(decisions, stages, strict=True):
-        start = 0
-        for item in decision.encoding.inputs:
-            x = decision.x[:, start : start + len(item.features)]
-            start += len(item.features)
+        for item, x in decision.encoding.blocks(decision.x):
             levels = {f.level or "blank": x[:, i] == 1 for i, f in enumerate(item.features) if f.kind != "number"}
             rest = "no" if item.kind == "yes_no" else item.levels[0] if len(item.levels) == 2 else None
             if rest is not None:

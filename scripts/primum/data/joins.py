@@ -8,11 +8,13 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from primum.data.arrays import Bools, Ints
-from primum.data.columns import PADDING, VALUE_LABELS, Column, columns_named
+from primum.data.cells import PADDING
+from primum.data.columns import Column, Columns
+from primum.data.frames import VALUE_LABELS, columns_named
 from primum.study.errors import StudyError
 from primum.study.settings import EndpointSettings, Study
 from primum.study.sizes import MAX_LEVELS
-from primum.study.wording import Faults, counted, listing, naming, nearest, quote
+from primum.study.wording import Faults, listing, naming, nearest, quote
 
 
 def columns_read(endpoint: EndpointSettings) -> list[str]:
@@ -29,14 +31,14 @@ def join_endpoints(
     if study.id is None:
         raise StudyError("An endpoint with `data` is joined on `id`. Name the column that identifies patients.")
     patients = _patients(columns_named(frame, [study.id])[study.id])
-    frame, faults, endpoints = frame.copy(deep=False), Faults(), []
+    frame, tables, faults, endpoints = frame.copy(deep=False), tables or {}, Faults(), []
     for endpoint in study.endpoints:
         if endpoint.data is None:
             endpoints.append(endpoint)
-        elif endpoint.data not in (tables or {}):
+        elif endpoint.data not in tables:
             given = f" `tables` has {listing(tables)}." if tables else ""
             faults.append(f"{quote(endpoint.name)} needs `tables={{{endpoint.data!r}: frame}}`.{given}")
-        elif tables:
+        else:
             with faults.gathered(with_source=True), naming(endpoint.data):
                 columns = columns_named(tables[endpoint.data], [study.id, *columns_read(endpoint)])
                 endpoints.append(_join(frame, patients, columns[study.id], columns, endpoint))
@@ -48,7 +50,7 @@ def _patients(column: Column) -> pd.Index:
     keys = _keys(column)
     if (faulty := column.blank | keys.duplicated()).any():
         raise StudyError(
-            f"Identifier {quote(column.name)} is blank or repeated in {_rows(column, faulty)}. "
+            f"Identifier {quote(column.name)} is blank or repeated in {column.whereabouts(faulty)}. "
             "Other tables are joined on it, so each patient needs their own."
         )
     return keys
@@ -61,16 +63,17 @@ def _keys(column: Column) -> pd.Index:
 
 
 def _join(
-    frame: pd.DataFrame, patients: pd.Index, ids: Column, columns: Mapping[str, Column], endpoint: EndpointSettings
+    frame: pd.DataFrame, patients: pd.Index, ids: Column, columns: Columns, endpoint: EndpointSettings
 ) -> EndpointSettings:
     """Add the endpoint's columns to `frame`, and name them in its settings."""
     chosen = _matching_rows(columns, endpoint, len(ids))
     ids = ids.take(chosen)
     place: Ints = patients.get_indexer(_keys(ids)).astype(np.int64)
-    if (strangers := place < 0).any():  # the values stay out of messages, which may reach a log
+    if (strangers := place < 0).any():
         raise StudyError(
-            f"Identifier {quote(ids.name)} matches no patient of the main table in {_rows(ids, strangers)}. Write it "
-            "the same way in both tables. To analyse some patients, keep all in the main table and use `subset`."
+            f"Identifier {quote(ids.name)} matches no patient of the main table in {ids.whereabouts(strangers)}. "
+            "Write it the same way in both tables. To analyse some patients, keep all in the main table and use "
+            "`subset`."
         )
 
     def added(name: str, values: pd.Series, labels: Mapping[str, str]) -> str:
@@ -85,8 +88,9 @@ def _join(
         return replace(endpoint, columns=(added(endpoint.name, any_row, {}),), data=None, where={})
     if (again := pd.Index(place).duplicated()).any():
         raise StudyError(
-            f"{quote(endpoint.name)} needs one row a patient, but {quote(ids.name)} repeats in {_rows(ids, again)}. "
-            "Narrow `where` to one visit and parameter or, to count any matching row as an event, leave out `column`."
+            f"{quote(endpoint.name)} needs one row a patient, but {quote(ids.name)} repeats in "
+            f"{ids.whereabouts(again)}. Narrow `where` to one visit and parameter or, to count any matching row as an "
+            "event, leave out `column`."
         )
 
     def joined(name: str) -> str:
@@ -97,7 +101,7 @@ def _join(
     return replace(endpoint, columns=tuple(map(joined, endpoint.columns)), time=time, data=None, where={})
 
 
-def _matching_rows(columns: Mapping[str, Column], endpoint: EndpointSettings, count: int) -> Bools:
+def _matching_rows(columns: Columns, endpoint: EndpointSettings, count: int) -> Bools:
     """A `where` that matches nothing, or a misspelt level in it, would pass for an absence of events."""
     chosen = np.ones(count, dtype=bool)
     for name, levels in endpoint.where.items():
@@ -114,7 +118,3 @@ def _matching_rows(columns: Mapping[str, Column], endpoint: EndpointSettings, co
         what = f"No row meets `where` in {listing(endpoint.where)} at once" if count else "The table has no rows"
         raise StudyError(f"{what}, for {quote(endpoint.name)}. If there really was no event, give a 0/1 column.")
     return chosen
-
-
-def _rows(column: Column, faulty: Bools) -> str:
-    return f"{counted(int(faulty.sum()), 'row')}, first in row {column.rows[faulty][0] + 1}"

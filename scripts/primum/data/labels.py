@@ -1,9 +1,10 @@
 """The labels in SAS, Stata and SPSS files: for the report, and for new patients whose file has other codes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
-from primum.data.columns import YES_NO, Column, level_key
+from primum.data.cells import YES_NO, level_key
+from primum.data.columns import Column, Columns
 from primum.data.encoding import Codes, Input
 from primum.study.errors import StudyError
 from primum.study.settings import Label
@@ -11,7 +12,7 @@ from primum.study.sizes import MAX_LEVELS
 from primum.study.wording import quote
 
 
-def file_labels(columns: Mapping[str, Column]) -> dict[str, Label]:
+def file_labels(columns: Columns) -> dict[str, Label]:
     """What the file calls these columns and their codes. Pass no identifier, whose labels may be patients' names."""
     labels = {}
     for name, column in columns.items():

@@ -9,7 +9,8 @@ from scipy.special import bdtr
 
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Cohort, Measurement
-from primum.data.columns import Column, find_columns
+from primum.data.columns import Column
+from primum.data.frames import find_columns
 from primum.study.settings import EndpointSettings, Study
 from primum.study.wording import Faults, quote
 

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from primum.data.arrays import Bools, Floats
-from primum.data.columns import YES_NO, Column, columns_named, level_key
+from primum.data.cells import YES_NO, level_key
+from primum.data.columns import Column
 from primum.data.encoding import Codes
+from primum.data.frames import columns_named
 from primum.data.labels import in_words
 from primum.study.errors import StudyError
 from primum.study.settings import Treatment
@@ -62,15 +64,18 @@ def arms_of(column: Column, treatment: Treatment) -> Floats:
     return arm
 
 
+def rows_by_arm(column: Column, treatment: Treatment) -> list[Bools]:
+    return [column.among(arm.levels) if arm.levels else column.yes_no == k for k, arm in enumerate(treatment.arms)]
+
+
 def _arms(column: Column, treatment: Treatment) -> tuple[Floats, Bools]:
     arm = np.full(len(column), np.nan)
-    for index, item in enumerate(treatment.arms):
-        rows = column.among(item.levels) if item.levels else column.yes_no == index
+    for index, rows in enumerate(rows_by_arm(column, treatment)):
         if (both := rows & ~np.isnan(arm)).any():
             earlier = treatment.names[int(arm[both][0])]
             raise StudyError(
                 f"Treatment {quote(column.name)} has {column.example(both)}, which is in both the arms "
-                f"{quote(earlier)} and {quote(item.name)}."
+                f"{quote(earlier)} and {quote(treatment.names[index])}."
             )
         arm[rows] = index
     return arm, np.isnan(arm) & ~column.blank

@@ -5,6 +5,7 @@ them the same treatment too.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -28,9 +29,9 @@ def repeat_faults(cohort: Cohort, study: Study) -> Iterator[str]:
     treated, needed = (first.arm > 0).astype(float), ALIKE_IN_RECORDS
     if first.probability is not None:
         treated, needed = treated - (1 - first.probability[:, 0]), ALIKE_IN_A_TRIAL
-    names = first.encoding.columns[:MOST_COLUMNS]
-    blocks = (first.x[:, first.encoding.positions([name])] for name in names)
-    columns = [block @ np.sqrt(np.arange(1, block.shape[1] + 1)) for block in blocks]  # one number for each value
+    blocks = (block for _, block in islice(first.encoding.blocks(first.x), MOST_COLUMNS))
+    # One number for each value. An input with one feature needs no copy.
+    columns = [x[:, 0] if x.shape[1] == 1 else x @ np.sqrt(np.arange(1, x.shape[1] + 1)) for x in blocks]
     columns.append(np.nan_to_num(cohort.measurements[0].values, nan=np.inf))
     for key in _keys(columns):
         one, other, surplus = _pairs(key, cohort.sampling.cluster)

@@ -1,20 +1,17 @@
 """Which rows of a table count as the study's patients."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from primum.data.arrays import Bools
-from primum.data.columns import Column
+from primum.data.columns import Columns
 from primum.data.conditions import truth
 from primum.data.decisions import has_left, untreated
 from primum.study.roles import subset_columns
 from primum.study.settings import Study
-from primum.study.syntax import fault_of, parse_condition
+from primum.study.syntax import parse_condition
 from primum.study.wording import Faults, name_key, nearest, quote
-
-Columns = Mapping[str, Column]
 
 
 @dataclass
@@ -30,13 +27,25 @@ class Selection:
 
 
 def select_rows(table: Columns, study: Study, count: int, faults: Faults) -> Selection:
+    """After a fault that hides which rows count, all do, so that the other faults still show."""
+    selection = Selection(np.ones(count, dtype=bool))
+    with faults.gathered():
+        selection = _selection(table, study, count, faults)
+    if not selection.used.any():
+        reasons = ", ".join(f"{rows:,} {why}" for why, rows in selection.left_out.items())
+        faults.append(f"No row is left: {reasons}.")
+        faults.refuse()
+    return selection
+
+
+def _selection(table: Columns, study: Study, count: int, faults: Faults) -> Selection:
     selection = Selection(np.ones(count, dtype=bool))
     selection.leave_out(~_in_subset(table, study, count, faults), "outside the subset")
     first, *later = study.stages
     if first.treatment.column in table:
         selection.leave_out(untreated(table, first), "with no treatment recorded")
     if study.weight and study.weight in table:
-        selection.leave_out(table[study.weight].numbers == 0, "with a weight of zero")
+        selection.leave_out(table[study.weight].amounts == 0, "with a weight of zero")
     for index, stage in enumerate(later, 1):
         if stage.randomised and stage.randomised in table and stage.treatment.column in table:
             lost = selection.used & (table[stage.randomised].yes_no == 1) & untreated(table, stage)
@@ -53,7 +62,7 @@ def _in_subset(table: Columns, study: Study, count: int, faults: Faults) -> Bool
         if set(subset_columns(study)) <= set(table):
             # A code for unknown, such as an age of 999, is not an old patient.
             unknown = {name_key(name): codes for name, codes in study.missing.items()}
-            with fault_of("`subset`", faults):
+            with faults.gathered("`subset`"):
                 known = {name: table[name].without(unknown.get(name_key(name), ())) for name in subset_columns(study)}
                 kept = truth(parse_condition(study.subset), known, count)
         return kept

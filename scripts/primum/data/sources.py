@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from primum.study.study_file import StudyFile, label_catalog, resolve
+from primum.study.study_file import StudyFile, resolve
 
 
 def other_tables(study_file: StudyFile) -> dict[str, Path]:
@@ -14,3 +14,9 @@ def files_read(study_file: StudyFile) -> list[Path]:
     """The main table, the other tables, and the SAS catalogs that label them."""
     tables = [study_file.data, *other_tables(study_file).values()]
     return list(dict.fromkeys([*tables, *filter(None, map(label_catalog, tables))]))
+
+
+def label_catalog(data: Path) -> Path | None:
+    """SAS keeps its value labels apart, in a catalog named after the table or `formats`."""
+    catalogs = [data.with_suffix(".sas7bcat"), data.with_name("formats.sas7bcat")]
+    return next((path for path in catalogs if data.suffix.lower() == ".sas7bdat" and path.is_file()), None)

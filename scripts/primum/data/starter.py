@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from primum.data.columns import Column, find_columns
+from primum.data.columns import Column, Columns
 from primum.data.covariates import fit_input
 from primum.data.encoding import Input
+from primum.data.frames import find_columns
 from primum.study.errors import StudyError
 from primum.study.study_file import ReadOptions
 from primum.study.wording import Faults, listing, tidy
@@ -79,7 +80,7 @@ def starter_study(frame: pd.DataFrame, data: Path, options: ReadOptions) -> str:
     )
 
 
-def _arm_hints(columns: Mapping[str, Column]) -> Iterable[str]:
+def _arm_hints(columns: Columns) -> Iterable[str]:
     for name, column in columns.items():
         likely = TREATMENT_NAME.fullmatch(name) and not column.has_more_levels_than(FEW_VALUES)
         if likely and len(levels := levels_in_order(column)) > 2:

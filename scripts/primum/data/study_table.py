@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from primum.data.arrays import Ints
 from primum.data.cohort import Cohort
-from primum.data.columns import HEADER, find_columns
+from primum.data.frames import find_columns, header_of
 from primum.data.joins import columns_read
 from primum.data.other_columns import telling_columns
 from primum.data.patients import has_column, identifiers
@@ -21,7 +22,7 @@ from primum.study.roles import columns_of
 from primum.study.schema import conform, schema
 from primum.study.settings import Study
 from primum.study.study_file import StudyFile, draft_study, path_faults, read_options, resolve
-from primum.study.wording import Faults, naming
+from primum.study.wording import Faults, FaultsError, naming
 from primum.study.yaml_text import read_yaml
 
 Tables = dict[str, pd.DataFrame]
@@ -30,15 +31,8 @@ Tables = dict[str, pd.DataFrame]
 def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[pd.DataFrame, Tables]:
     """The main table with the study's columns and those in `also`, and the endpoints' tables by their `data`."""
     study = study_file.study
-    wanted = list(dict.fromkeys([*columns_of(study), *also]))
+    frame = _read_main_table(study_file, list(dict.fromkeys([*columns_of(study), *also])))
     ids = [study.id] if study.id else []
-    verbatim = [*ids, *filter(None, [study.cluster])]
-    frame = read_table(study_file.data, wanted, study_file.options, verbatim=verbatim)
-    # Columns that the study does not name may show that its blanks are the dead. Their own faults do not matter.
-    telling = [name for name in telling_columns(frame.attrs[HEADER].split("\n")) if not has_column(frame, name)]
-    if telling and _may_have_blanks(frame, study):
-        with suppress(StudyError):
-            frame = read_table(study_file.data, wanted + telling, study_file.options, verbatim=verbatim)
     tables = {}
     for name, path in other_tables(study_file).items():
         wanted = [column for endpoint in study.endpoints if endpoint.data == name for column in columns_read(endpoint)]
@@ -47,6 +41,21 @@ def read_study_tables(study_file: StudyFile, also: Sequence[str] = ()) -> tuple[
         options = replace(study_file.options, **dict.fromkeys(own))
         tables[name] = read_table(path, [*ids, *wanted], options, verbatim=ids)
     return frame, tables
+
+
+def _read_main_table(study_file: StudyFile, wanted: list[str]) -> pd.DataFrame:
+    """With blank endpoints, also the columns that may show that those patients died. Their own faults do not matter."""
+    study = study_file.study
+    verbatim = [name for name in (study.id, study.cluster) if name]
+    read = partial(read_table, study_file.data, options=study_file.options, verbatim=verbatim)
+    frame = read(wanted)
+    telling = [name for name in telling_columns(header_of(frame)) if not has_column(frame, name)]
+    if not (telling and _may_have_blanks(frame, study)):
+        return frame
+    del frame  # a large table is not held twice
+    with suppress(StudyError):
+        return read(wanted + telling)
+    return read(wanted)
 
 
 def _may_have_blanks(frame: pd.DataFrame, study: Study) -> bool:
@@ -70,7 +79,7 @@ def checked_study(path: Path, prepare: Callable[[pd.DataFrame, Study, Tables], C
             cohort = prepare(frame, study, tables)
             if not faults:
                 return study_file, cohort
-    raise faults.error(path)
+    raise FaultsError(faults, path)
 
 
 def study_decisions(

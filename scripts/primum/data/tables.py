@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from primum.data.columns import HEADER
 from primum.data.delimited import read_delimited
+from primum.data.frames import HEADER
 from primum.data.typed_tables import PACKAGE_READERS, read_package_file, read_parquet
 from primum.study.errors import StudyError
 from primum.study.sizes import refuse_oversize
 from primum.study.study_file import ReadOptions
-from primum.study.wording import naming
+from primum.study.wording import naming, tidy
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat", ".gz")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -47,10 +48,12 @@ def read_table(
         if path.suffix.lower() in TEXT:
             table, header = read_delimited(path, wanted, options, verbatim)
             frame = table.to_pandas()
+            del table
+            pa.default_memory_pool().release_unused()  # numpy, which works next, cannot reuse what Arrow keeps
         else:
             frame, header = _read_binary(path, wanted, options, verbatim)
         refuse_oversize(rows=len(frame))
-    frame.attrs[HEADER] = "\n".join(filter(None, header))  # one text, as pandas copies `attrs` at every step
+    frame.attrs[HEADER] = "\n".join(filter(None, map(tidy, header)))  # one text, as pandas copies `attrs` at every step
     return frame
 
 

@@ -1,6 +1,6 @@
 """What makes times to an event unfit for a study."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from decimal import ROUND_DOWN, Context
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import CENSORED, COMPETING, EVENT, Cohort, Measurement
-from primum.data.columns import Column
+from primum.data.columns import Column, Columns
 from primum.data.dropouts import differ
 from primum.data.groups import arms
 from primum.study.settings import AMONG_TREATED, EndpointSettings, Study
@@ -20,7 +20,7 @@ BEYOND_CHANCE = 4.5  # standard errors
 FEWEST_TELLING = 5
 
 
-def time_faults(cohort: Cohort, study: Study, columns: Mapping[str, Column]) -> Iterator[str]:
+def time_faults(cohort: Cohort, study: Study, columns: Columns) -> Iterator[str]:
     for endpoint, measurement in zip(study.endpoints, cohort.measurements, strict=True):
         if endpoint.time:
             yield from _horizon_faults(cohort, endpoint, measurement)
@@ -66,7 +66,7 @@ def _horizon_faults(cohort: Cohort, endpoint: EndpointSettings, measurement: Mea
 def _half_blank_faults(endpoint: EndpointSettings, measurement: Measurement, clock: Column) -> Iterator[str]:
     """A patient with only half of the pair counts as blank, so that half must say nothing of them."""
     assert measurement.parts is not None
-    event, time, name = measurement.parts[0], clock.numbers, quote(endpoint.columns[0])
+    event, time, name = measurement.parts[0], clock.amounts, quote(endpoint.columns[0])
     has_status, has_time = ~np.isnan(event), ~np.isnan(time)
     lost, timed = has_status & ~has_time, has_status & has_time
     only_events_timed = (event[timed] == 1).all() and (event[lost] == 0).any()

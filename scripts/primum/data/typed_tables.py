@@ -6,11 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from primum.data.columns import TITLES, VALUE_LABELS, level_key
+from primum.data.cells import level_key
+from primum.data.frames import TITLES, VALUE_LABELS
 from primum.data.layout import places_of
+from primum.data.sources import label_catalog
 from primum.study.files import refuse_overgrowth
 from primum.study.sizes import MAX_ROWS, refuse_oversize
-from primum.study.study_file import ReadOptions, label_catalog
+from primum.study.study_file import ReadOptions
 from primum.study.wording import tidy
 
 PACKAGE_READERS = {

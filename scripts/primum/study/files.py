@@ -68,8 +68,10 @@ def as_utf8(raw: bytes, encoding: str | None = None) -> bytes:
             )
         # Valid UTF-8 is taken as such, however odd its symbols look.
         encoding = min((reading.encoding for reading in readings), key=ENCODINGS.index)
+        if encoding == "utf_8":  # spares two copies of a large table
+            return raw.removeprefix(codecs.BOM_UTF8)
     try:
-        return (raw if encoding == "utf_8" else raw.decode(encoding).encode()).removeprefix(codecs.BOM_UTF8)
+        return raw.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise StudyError(f"`encoding` is {quote(encoding)}, which is unknown. Try utf-8 or cp1250.") from None
     except ValueError:

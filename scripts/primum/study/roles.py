@@ -13,7 +13,7 @@ from primum.study.settings import Study
 from primum.study.sizes import MAX_GRID_CELLS
 from primum.study.wording import fold, listing, nearest, quote
 
-DECISION_COLUMN = re.compile(r"(recommend|arm)(_[1-6])?|probability|score|supported")
+DECISION_COLUMN = re.compile(r"(recommend|arm)(_[1-6])?|probability|score|smooth_arm|supported")
 # A column may play two parts only if they are one of these pairs.
 COMPATIBLE = [
     {"the outcome", "an adverse event"},
@@ -54,6 +54,10 @@ def roles(study: Study) -> Iterator[tuple[str, str]]:
 def columns_of(study: Study) -> tuple[str, ...]:
     """Every column that the study reads from its main table."""
     return tuple(dict.fromkeys([*(name for name, _ in roles(study)), *subset_columns(study)]))
+
+
+def columns_besides_covariates(study: Study) -> set[str]:
+    return {name for name, role in roles(study) if role != "a covariate"}
 
 
 def subset_columns(study: Study) -> tuple[str, ...]:

@@ -125,9 +125,3 @@ def _without(value: Any, path: tuple[str | int, ...]) -> Any:
     if all(isinstance(step, int) for step in path[1:]):
         return {key: item for key, item in value.items() if key != path[0]}
     return {**value, path[0]: _without(value[path[0]], path[1:])}
-
-
-def label_catalog(data: Path) -> Path | None:
-    """SAS keeps its value labels apart, in a catalog named after the table or `formats`."""
-    catalogs = [data.with_suffix(".sas7bcat"), data.with_name("formats.sas7bcat")]
-    return next((path for path in catalogs if data.suffix.lower() == ".sas7bdat" and path.is_file()), None)

@@ -2,8 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -73,15 +72,16 @@ def rule_columns(study: Study, stage: int) -> tuple[str, ...]:
 
 def require_known(name: str, known: Sequence[str]) -> str:
     """The study's own spelling of a name."""
-    matches = [column for column in known if name_key(column) == name_key(name)]
-    if matches:
-        return name if name in matches else matches[0]
+    if name in known:
+        return name
+    if matches := [column for column in known if name_key(column) == name_key(name)]:
+        return matches[0]
     raise StudyError(f"{name!r} is not a covariate or treatment recorded before this decision.{nearest(name, known)}")
 
 
 def parse_terms(entry: str, known: Sequence[str]) -> list[Product]:
     """The products of columns that one entry of `effect_modifiers` or `rule_inputs` stands for."""
-    if name_key(entry) in map(name_key, known):
+    if entry in known or name_key(entry) in map(name_key, known):
         return [(Part(require_known(entry, known)),)]
     if len(entry) > LONGEST_TEXT:
         raise StudyError(f"it is longer than {LONGEST_TEXT} characters.")
@@ -149,30 +149,17 @@ def faults(study: Study) -> Faults:
         known = known_columns(study, index)
         for key, entries in ("effect_modifiers", stage.effect_modifiers), ("rule_inputs", stage.rule_inputs):
             for entry in entries if entries and len(study.stages) > 1 else ():
-                with fault_of(f"Stage {index + 1}, `{key}` entry {entry[:80]!r}", found):
+                with found.gathered(f"Stage {index + 1}, `{key}` entry {entry[:80]!r}"):
                     parse_terms(entry, known)
         for name, rules in study.regimes.items():
             for _, condition in rules[index]:
-                with fault_of(regime_name(study, name, index), found):
+                with found.gathered(f"Regime {name!r}" + (f", stage {index + 1}" if len(study.stages) > 1 else "")):
                     parse_condition(condition, known)
     for event in study.adverse_events:
         if event.among and event.among != AMONG_TREATED:
-            with fault_of(f"`among` of {event.name!r} is `treated` or a condition on the baseline", found):
+            with found.gathered(f"`among` of {event.name!r} is `treated` or a condition on the baseline"):
                 parse_condition(event.among, known_columns(study, 0))
     if isinstance(study.subset, str):
-        with fault_of("`subset`", found):
+        with found.gathered("`subset`"):
             parse_condition(study.subset)
     return found
-
-
-def regime_name(study: Study, name: str, stage: int) -> str:
-    return f"Regime {name!r}" + (f", stage {stage + 1}" if len(study.stages) > 1 else "")
-
-
-@contextmanager
-def fault_of(place: str, faults: list[str]) -> Iterator[None]:
-    """Note a fault in the block under the place where the user wrote it, and carry on."""
-    try:
-        yield
-    except StudyError as error:
-        faults.append(f"{place}: {error}")

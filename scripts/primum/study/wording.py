@@ -73,24 +73,20 @@ class Faults(list[str]):
     """The faults found so far, to be reported together."""
 
     @contextmanager
-    def gathered(self, *, with_source: bool = False) -> Iterator[None]:
-        """Note a fault in the block, and carry on after it."""
+    def gathered(self, place: str = "", *, with_source: bool = False) -> Iterator[None]:
+        """Note a fault in the block, under the `place` where the user wrote it, and carry on after it."""
         try:
             yield
-        except StudyError as error:
-            if not isinstance(error, FaultsError):
-                self.append(str(error))
-                return
+        except FaultsError as error:
             # A fault that is already listed is not given again under another file's name.
             prefix = f"In {Path(str(error.source)).name}: " if with_source and error.source else ""
             self.extend([prefix + fault for fault in error.faults if fault not in self])
+        except StudyError as error:
+            self.append(f"{place}: {error}" if place else str(error))
 
-    def error(self, source: object = None) -> StudyError:
-        return FaultsError(self, source)
-
-    def refuse(self, source: object = None) -> None:
+    def refuse(self) -> None:
         if self:
-            raise self.error(source)
+            raise FaultsError(self)
 
 
 @contextmanager
