@@ -58,6 +58,7 @@ AS_SAVED = {
     "lined up": TRIAL.assign(site='"' + TRIAL["site"] + '"').to_string(index=False),
     "capitals": CSV.upper(),
     "units and totals": f"{HEADER}\n,years,kg,,,,-,,,,\n{BODY}Total,,,,,,300,30,,,\n",
+    "a currency as the unit": f"{HEADER}\n,-,-,,,,$,,,,\n{BODY}",
     "notes on two lines": TRIAL.assign(notes="seen,\nand well").to_csv(index=False),
 }
 

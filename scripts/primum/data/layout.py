@@ -14,7 +14,7 @@ ROWS_SEARCHED = 50
 TOTALS = ("total", "totals", "grand total", "sum")
 FEWEST_SUMMED = 10  # a patient's own value may be the sum of fewer by chance
 UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°].*|(?!n/a$).*[^\W\d_]/[^\W_].*"
+    r"[(\[].*[)\]]|.*[%°$€£].*|(?!n/a$).*[^\W\d_]/[^\W_].*"
     r"|[kmcdμ]?[gml]|mm ?hg|bpm|lbs?|m?s|min|h|(year|yr|month|week|day|hour|minute|point|unit)s?"
 )
 Rows = Sequence[Sequence[str]]
