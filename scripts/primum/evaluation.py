@@ -19,13 +19,13 @@ from primum.estimate.fit import cross_fitted
 from primum.estimate.noise import follows
 from primum.estimate.nuisances import covariates_of
 from primum.estimate.quantities import GAIN
-from primum.estimate.scores import Effects, Scorer
+from primum.estimate.scores import Chances, Effects, Scorer
 from primum.policies.origin import Origin, moments_of, outcomes_digest
 from primum.policies.policy import Policy
 from primum.study.errors import StudyError
 from primum.study.settings import Study
 from primum.study.study_file import parse_study
-from primum.summary.entries import Entry, fixed_names, heading, over_caps, policy_entry, share_of, with_among_treated
+from primum.summary.entries import Entry, fixed_names, heading, policy_entry, share_of, with_among_treated
 from primum.summary.limits import budget_name
 from primum.summary.message import control_words
 
@@ -56,11 +56,7 @@ def evaluate_study(
         columns = [name for name in decisions if name.startswith("recommend") and name != policy.id]
         arms = [order[decisions[name].fillna(0).to_numpy(int)] for name, order in zip(columns, arm_orders, strict=True)]
         effects, entry, unassessed = assess(arms, scorer, cohort, study)
-        fixed = fixed_chances(scorer)
-        by_arm = {}
-        for index, name in enumerate(fixed_names(study)):
-            chances = [stage[[index]] for stage in fixed]
-            by_arm[name] = policy_entry(scorer.effects(chances), chances, scorer, study)
+        by_arm = arm_entries(scorer, study)
     return heading(cohort, study, *judge(entry, effects, unassessed, study)) | {
         "title": study.title,
         "labels": msgspec.to_builtins(cohort.labels | study.labels),
@@ -82,26 +78,50 @@ def scorer_for(cohort: Cohort, study: Study) -> Scorer:
     return engine.scorer_of(cohort, study, options, cross_fitted(fits))
 
 
+def arm_entries(scorer: Scorer, study: Study) -> dict[str, Entry]:
+    fixed, entries = fixed_chances(scorer), {}
+    for index, name in enumerate(fixed_names(study)):
+        chances = [stage[[index]] for stage in fixed]
+        entries[name] = policy_entry(scorer.effects(chances), chances, scorer, study)
+    return entries
+
+
 def assess(arms: list[Ints], scorer: Scorer, cohort: Cohort, study: Study) -> tuple[Effects, Entry, float]:
     """Where this study cannot show what a decision does, the worst case stands in: it fails, and harms everyone."""
-    chances, unseen = scorer.chances_of(arms), np.zeros(scorer.patients)
+    chances, mass = scorer.chances_of(arms), scorer.sampling.mass
+    effects, unseen = scorer.effects(chances), unassessable(arms, chances, scorer)
+    entry, unassessed = policy_entry(effects, chances, scorer, study), share_of(float(mass @ unseen))
+    entry["treated_share"] = share_of(entry["treated_share"] + unassessed)
+    entry["gain"]["lower"] -= unassessed * largest_effect(GAIN, scorer, cohort, study)
+    for index, risk in enumerate(entry["added_risk"].values(), start=1):
+        quantity, worst = scorer.quantities[index], largest_effect(index, scorer, cohort, study)
+        if quantity.among_treated:  # they join the treated, and so also dilute any fall in risk among the others
+            risk["upper"] += (worst - min(risk["upper"], 0)) * (unassessed / (entry["treated_share"] or 1.0))
+        elif quantity.among is not None:
+            risk["upper"] += worst * float(np.average(unseen, weights=mass * quantity.among))
+        else:
+            risk["upper"] += worst * unassessed
+    return effects, with_among_treated(entry, study), unassessed
+
+
+def unassessable(arms: list[Ints], chances: Chances, scorer: Scorer) -> Floats:
+    """Each patient's weight among those to whom the policy gives an arm that is closed in this study."""
+    unseen, first = np.zeros(scorer.patients), scorer.stages[0]
     for index, (stage, arm) in enumerate(zip(scorer.stages, arms, strict=True)):
         closed = stage.due & (arm > 0) & ~stage.open[arm, np.arange(len(arm))]
         unseen += closed * follows(scorer.stages[:index], chances[:index])[0]
     if len(arms) > 1 and any(arm.any() for arm in arms):
         # Patients of a kind who always had a first treatment do not show what the policy would go on to do without it.
-        unseen = np.where((scorer.stages[0].open.sum(axis=0) == 1) & (scorer.stages[0].arm > 0), 1, unseen)
-    effects, mass = scorer.effects(chances), scorer.sampling.mass
-    entry, unassessed = policy_entry(effects, chances, scorer, study), share_of(float(mass @ unseen))
-    entry["treated_share"] = share_of(entry["treated_share"] + unassessed)
-    bounds = [entry["gain"], *entry["added_risk"].values()]
-    for index, (bound, quantity) in enumerate(zip(bounds, scorer.quantities, strict=False)):
-        values = cohort.measurements[index].values
-        worst = 1.0 if quantity.span else study.endpoints[index].horizon or float(np.nanmax(values) - np.nanmin(values))
-        share = unassessed if quantity.among is None else np.average(unseen, weights=mass * quantity.among)
-        worst *= float(share) / ((entry["treated_share"] or 1.0) if quantity.among_treated else 1.0)
-        bound |= {"lower": bound["lower"] - worst} if index == GAIN else {"upper": bound["upper"] + worst}
-    return effects, with_among_treated(entry, study), unassessed
+        unseen[(first.open.sum(axis=0) == 1) & (first.arm > 0)] = 1
+    return unseen
+
+
+def largest_effect(endpoint: int, scorer: Scorer, cohort: Cohort, study: Study) -> float:
+    """The most that a treatment could change this endpoint for one patient."""
+    if scorer.quantities[endpoint].span:
+        return 1.0
+    values = cohort.measurements[endpoint].values
+    return study.endpoints[endpoint].horizon or float(np.nanmax(values) - np.nanmin(values))
 
 
 def matched_arms(origin: Origin, cohort: Cohort, study: Study) -> list[Ints]:
@@ -129,7 +149,8 @@ def matched_arms(origin: Origin, cohort: Cohort, study: Study) -> list[Ints]:
 def refuse_same_patients(origin: Origin, cohort: Cohort, populations: list[dict[str, Any]]) -> None:
     """Two samples of different patients do not have means that agree far more closely than chance allows."""
     # An input's levels move together, so its first feature stands for it.
-    differences = np.array(list({row["input"]: row["standardised_difference"] for row in populations[::-1]}.values()))
+    by_input = {row["input"]: row["standardised_difference"] for row in reversed(populations)}
+    differences = np.array([*by_input.values()])
     reordered = np.allclose(differences, 0) and origin.outcomes_digest == outcomes_digest(cohort)
     # Counts can tie exactly, so no difference is taken to be less than that of one patient.
     differences = np.maximum(np.abs(differences), 1 / max(origin.patients, len(cohort)))
@@ -151,9 +172,9 @@ def judge(entry: Entry, effects: Effects, unassessed: float, study: Study) -> tu
         return "treats_no_one", "The policy recommends treatment for none of these patients: keep current care."
     if effects.thin[0]:
         return "limits_not_shown", "Too few of these patients followed the policy for any bound on it."
-    if over := " and ".join(over_caps(entry, study.caps, "estimate")):
+    if over := " and ".join(over_caps(entry, study, "estimate")):
         return "limits_not_shown", f"In these patients the policy's estimated added risk is above the cap on {over}."
-    doubts = [f"the cap on {name}" for name in over_caps(entry, study.caps, "upper")]
+    doubts = [f"the cap on {name}" for name in over_caps(entry, study, "upper")]
     for quantity, budget in zip(limited(study)[len(study.caps) :], study.budgets, strict=True):
         if effects[quantity].upper(study.confidence)[0] + unassessed > budget.share:
             doubts.append("the budget" if budget.arm is None else f"the budget ({budget_name(budget)})")
@@ -164,6 +185,11 @@ def judge(entry: Entry, effects: Effects, unassessed: float, study: Study) -> tu
         confidence = f"with {100 * study.confidence:g}% confidence"
         return "confirmed", f"{opening} does better than {control_words(study)}, {confidence}."
     return "no_demonstrated_benefit", f"{opening} has a gain that could be zero."
+
+
+def over_caps(entry: Entry, study: Study, side: str) -> list[str]:
+    """The adverse events for which this side of a policy's added risk is above the cap."""
+    return [name for (name, risk), cap in zip(entry["added_risk"].items(), study.caps, strict=True) if risk[side] > cap]
 
 
 def compare_populations(policy: Policy, patients: pd.DataFrame, weight: Floats) -> list[dict[str, Any]]:

@@ -42,6 +42,18 @@ def test_patients_who_cannot_be_assessed_count_as_harmed(policy):
     assert summary["verdict"] == "limits_not_shown"
 
 
+def test_among_the_treated_they_also_dilute_a_fall_in_risk(policy):
+    frame = SCENARIO.draw(4000, 4)
+    treated = np.where(frame.x1 > 0.8, 0, frame.treated)
+    harm = (1 - treated) * (np.random.default_rng(4).random(4000) < 0.5)
+    study = STUDY | {"adverse_events": [{"column": "harm", "max_added_risk": 0.05, "among": "treated"}]}
+    summary = primum.evaluate(policy, frame.assign(treated=treated, harm=harm), study)
+    entry = summary["policies"]["recommended"]
+    blind = summary["unassessed_share"] / entry["treated_share"]
+    assert entry["added_risk"]["harm"]["upper"] == pytest.approx(blind - 0.5 * (1 - blind), abs=0.08)
+    assert summary["verdict"] == "limits_not_shown"
+
+
 def test_the_patients_that_it_was_learned_on_are_refused(policy):
     frame = SCENARIO.draw(3000, 1)
     for again in (frame, frame.sample(2990, random_state=1)):
