@@ -1,6 +1,6 @@
 """The parts of a summary that a study and the evaluation of a saved policy share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,17 @@ def heading(cohort: Cohort, study: Study, verdict: str, message: str) -> dict[st
 
 def fixed_names(study: Study) -> list[str]:
     """Of the policies that give everyone one arm: with several stages, the first arm of each, then the second."""
-    names = [stage.treatment.names for stage in study.stages]
-    arms = range(1, max(map(len, names)))
-    return [", then ".join(dict.fromkeys(of[arm if arm < len(of) else 0] for of in names)) for arm in arms]
+    arms = range(1, max(len(stage.treatment.arms) for stage in study.stages))
+    return [in_turn(names_by_stage(arm, study)) for arm in arms]
+
+
+def names_by_stage(arm: int, study: Study) -> list[str]:
+    """A stage without this arm gives its control."""
+    return [stage.treatment.names[arm if arm < len(stage.treatment.arms) else 0] for stage in study.stages]
+
+
+def in_turn(names: Sequence[str]) -> str:
+    return names[0] if len(set(names)) == 1 else ", then ".join(names)
 
 
 def effect_entries(effects: Effects, study: Study) -> Entry:
@@ -95,8 +103,3 @@ def with_among_treated(entry: Entry, study: Study) -> Entry:
 def control_entry(scorer: Scorer, study: Study) -> Entry:
     nothing = Effects(dict.fromkeys(scorer.every_quantity, Means.zeros(1)), np.zeros(1))
     return policy_entry(nothing, scorer.control, scorer, study)
-
-
-def over_caps(entry: Mapping[str, Any], caps: Iterable[float], side: str) -> list[str]:
-    """The adverse events for which this side of a policy's added risk is above the cap."""
-    return [name for (name, risk), cap in zip(entry["added_risk"].items(), caps, strict=True) if risk[side] > cap]

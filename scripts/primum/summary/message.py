@@ -2,7 +2,7 @@
 
 from primum.certify.certificate import Certificate
 from primum.study.settings import Label, Study
-from primum.summary.entries import Entry
+from primum.summary.entries import Entry, in_turn, names_by_stage
 
 KEEP_CURRENT_CARE = "There is no evidence to change current care."
 DELIVERED_ANYWAY = "It is delivered, since `require_benefit` is false."
@@ -11,11 +11,8 @@ NO_PREFERENCE = "The data do not show whom to prefer."
 
 def arm_words(arm: int, study: Study) -> str:
     """This arm at every stage that has it, by its label where the study gives one."""
-    words = []
-    for treatment in (stage.treatment for stage in study.stages):
-        name = treatment.names[arm if arm < len(treatment.arms) else 0]
-        words.append(study.labels.get(treatment.column, Label()).levels.get(name, name))
-    return ", then ".join(dict.fromkeys(words))
+    labels = [study.labels.get(stage.treatment.column, Label()).levels for stage in study.stages]
+    return in_turn([label.get(name, name) for label, name in zip(labels, names_by_stage(arm, study), strict=True)])
 
 
 def control_words(study: Study) -> str:

@@ -33,11 +33,9 @@ def path_entries(certificate: Certificate, chosen_entry: Entry | None, study: St
 
 def tuning_of(candidate: Candidate) -> dict[str, float]:
     """Its β and λ, where its search has them. Between two knots, λ is interpolated as the weights are."""
-    if candidate.refit is None:
+    if candidate.refit is None or not candidate.refit.path.cells:
         return {}
     path = candidate.refit.path
-    if not path.cells or "multiplier" not in path.cells[0]:
-        return {}
     position = path.positions[path.candidates_at(np.array([candidate.level]))[0]]
     multiplier = np.interp(position, np.arange(len(path.cells)), [cell["multiplier"] for cell in path.cells])
     return {"beta": path.knots[0][0].beta or 0.0, "lambda": float(multiplier)}

@@ -19,17 +19,26 @@ def printed_rules(policy: Policy, cohort: Cohort) -> list[dict[str, Any]]:
         given = decision.treatment.column + (f" = {decision.arms[1]}" if len(decision.arms) == 2 else "")
         heading = f"{ORDINALS[index].capitalize()} decision ({given})"
         again = "" if decision.due.all() else ", for a patient who would be randomised again"
-        follows, strays = "the recommended treatments", "any other treatments"
-        if index == 1:
-            follows = "the recommended first treatment"
-            strays = f"{'the other' if len(cohort.decisions[0].arms) == 2 else 'another'} first treatment"
-        off_path = stage.off_path or (stage.rule if index == 1 and isinstance(stage.rule.basis, Terms) else None)
-        when = f"{heading}, after {follows}{again}" if index and off_path else heading + again
-        entries.append({"name": ORDINALS[index], "when": when, "off_path": False} | printed(stage.rule, cohort, index))
-        if index and off_path:
-            name, when = "otherwise" if index == 1 else f"otherwise_{index + 1}", f"{heading}, after {strays}{again}"
-            entries.append({"name": name, "when": when, "off_path": True} | printed(off_path, cohort, index))
+        off_path = stage.off_path
+        if index == 1 and isinstance(stage.rule.basis, Terms):  # the summary always has this `otherwise`
+            off_path = off_path or stage.rule
+        entry = {"name": ORDINALS[index], "when": heading + again, "off_path": False}
+        entry |= printed(stage.rule, cohort, index)
+        if off_path is None:
+            entries.append(entry)
+            continue
+        followed, strayed = (f"{heading}, after {had}{again}" for had in histories_in_words(index, cohort))
+        otherwise = {"name": "otherwise" if index == 1 else f"otherwise_{index + 1}", "when": strayed, "off_path": True}
+        entries += [entry | {"when": followed}, otherwise | printed(off_path, cohort, index)]
     return entries
+
+
+def histories_in_words(index: int, cohort: Cohort) -> tuple[str, str]:
+    """What a patient had before this later decision, on the recommended path and off it."""
+    if index > 1:
+        return "the recommended treatments", "any other treatments"
+    other = "the other" if len(cohort.decisions[0].arms) == 2 else "another"
+    return "the recommended first treatment", f"{other} first treatment"
 
 
 def printed(rule: Rule, cohort: Cohort, index: int) -> dict[str, Any]:
@@ -51,11 +60,9 @@ def printed(rule: Rule, cohort: Cohort, index: int) -> dict[str, Any]:
         ],
     }
     if len(arms) == 1:
-        return entry | {
-            "text": yes_or_no(scores[0], thresholds[0]),
-            "coefficients": scores[0],
-            "threshold": thresholds[0],
-        }
+        (coefficients,), (threshold,) = scores, thresholds
+        text = yes_or_no(coefficients, threshold)
+        return entry | {"text": text, "coefficients": coefficients, "threshold": threshold}
     return entry | {"text": highest_score(control, arms, scores, thresholds)}
 
 
@@ -71,9 +78,8 @@ def highest_score(
     control: str, arms: Sequence[str], scores: Sequence[dict[str, float]], thresholds: Sequence[float]
 ) -> str:
     if not any(scores) and all(abs(threshold) == 1 for threshold in thresholds):
-        return (
-            f"Give {arms[thresholds.index(min(thresholds))] if min(thresholds) < 0 else control} wherever it is open."
-        )
+        best = arms[thresholds.index(-1)] if -1 in thresholds else control  # as `Rule.fixed` writes it
+        return f"Give {best} wherever it is open."
     listed = [
         f"{arm}: {summed(coefficients | {'': -threshold})}"
         for arm, coefficients, threshold in zip(arms, scores, thresholds, strict=True)

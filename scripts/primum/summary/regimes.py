@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,13 @@ from primum.estimate.scores import FEWEST_FOLLOWERS, Chances, Scorer
 from primum.study.settings import Study
 from primum.study.syntax import LEARNED
 
-# The patients who tested the learned rules (for a tree, only some have weight), their held-out chances, and the factor
-# on the variances.
-Learned = tuple[Scorer, Chances, float]
+
+class HeldOut(NamedTuple):
+    """The folds' policies, which were tested in place of a learned rule."""
+
+    scorer: Scorer  # for a tree, only the patients who tested it have weight
+    chances: Chances
+    inflation: float  # the factor on the variances
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,10 @@ class Valued:
         return np.asarray(estimate + self.mass / mass * (self.gains[estimator] - estimate))
 
 
-def regime_keys(cohort: Cohort, study: Study, scorer: Scorer, learned: Learned) -> dict[str, Any]:
+def regime_keys(cohort: Cohort, study: Study, scorer: Scorer, learned: HeldOut) -> dict[str, Any]:
     """For one decision: the user's regimes and the learned rule."""
-    judge, chances, inflation = learned
     regimes = written_regimes(cohort, study, Estimators(scorer))
-    regimes.append(valued(LEARNED, "learned", chances, Estimators(judge), study, inflation))
+    regimes.append(valued(LEARNED, "learned", learned.chances, Estimators(learned.scorer), study, learned.inflation))
     differences = [difference(*pair, scorer, study) for pair in combinations(regimes, 2)]
     return {"regimes": [regime.entry for regime in regimes], "differences": differences}
 

@@ -21,33 +21,24 @@ from primum.policies.terms import label_of
 from primum.study.settings import Study
 from primum.study.syntax import LEARNED
 from primum.summary.printed_rules import ORDINALS, printed_rules
-from primum.summary.regimes import (
-    Learned,
-    Valued,
-    difference,
-    interval,
-    too_few,
-    valued,
-    written_regimes,
-)
+from primum.summary.regimes import HeldOut, Valued, difference, interval, too_few, valued, written_regimes
 
 MOST_CELLS = 200
 MOST_PAIRED = 9  # embedded regimes; with more, each is compared with the best alone
 
 
 def sequence_keys(
-    cohort: Cohort, study: Study, scorer: Scorer, rules: Policy, learned: Learned, delivered: bool
+    cohort: Cohort, study: Study, scorer: Scorer, rules: Policy, learned: HeldOut, delivered: bool
 ) -> dict[str, Any]:
     """`scorer` is cross-fitted, and `rules` holds the learned rules even where they are withheld."""
     models = [effect_models(cohort, study, scorer, quantity) for quantity in range(len(study.endpoints))]
     estimators = Estimators(scorer, models[GAIN])
-    judge, chances, inflation = learned
     held_out = Estimators(
-        judge,
-        models[GAIN] if judge is scorer else effect_models(cohort, study, judge, GAIN),
+        learned.scorer,
+        models[GAIN] if learned.scorer is scorer else effect_models(cohort, study, learned.scorer, GAIN),
         [~train for fold in range(study.folds) for train in training_rows(cohort, study, fold)],
     )
-    rule = valued(LEARNED, "learned", chances, held_out, study, inflation)
+    rule = valued(LEARNED, "learned", learned.chances, held_out, study, learned.inflation)
     tried = [stage.support.tried(history) for stage, history in zip(rules.stages, cohort.histories, strict=True)]
     return {
         "cells": cells(cohort),
@@ -61,7 +52,7 @@ def sequence_keys(
         **comparison(cohort, study, estimators, rule),
         "coefficients": [row for index, each in enumerate(models) for row in coefficients(each, index, study)],
         "dropped_modifiers": [list(stage_terms(cohort, study, index).dropped) for index in range(len(study.stages))],
-        "disagreement": disagreement(held_out, chances, study.confidence),
+        "disagreement": disagreement(held_out, learned.chances, study.confidence),
     }
 
 
