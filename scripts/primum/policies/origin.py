@@ -3,15 +3,13 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from primum.data.arrays import Floats
+from primum.data.cohort import Cohort
 from primum.data.encoding import Feature
 from primum.study.settings import Study
-
-if TYPE_CHECKING:
-    from primum.data.cohort import Cohort
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Origin:
     outcomes_digest: str = ""
 
 
-def origin_of(cohort: "Cohort", study: Study, columns: Iterable[str]) -> Origin:
+def origin_of(cohort: Cohort, study: Study, columns: Iterable[str]) -> Origin:
     """`columns` are the baseline columns that the policy reads."""
     first, weight = cohort.decisions[0], cohort.sampling.weight
     features = first.encoding.features
@@ -47,13 +45,13 @@ def origin_of(cohort: "Cohort", study: Study, columns: Iterable[str]) -> Origin:
     )
 
 
-def outcomes_digest(cohort: "Cohort") -> str:
+def outcomes_digest(cohort: Cohort) -> str:
     """A fingerprint of each first arm's outcomes, whatever the order of the patients."""
     outcomes, arm = np.nan_to_num(cohort.measurements[0].values, nan=np.inf), cohort.decisions[0].arm
     order = np.lexsort((outcomes, arm))
     return hashlib.sha256(np.append(outcomes[order], np.bincount(arm)).tobytes()).hexdigest()
 
 
-def moments_of(feature: Feature, values: np.ndarray, weight: np.ndarray) -> Moments:
+def moments_of(feature: Feature, values: Floats, weight: Floats) -> Moments:
     mean = float(np.average(values, weights=weight))
     return Moments(feature, mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weight))))

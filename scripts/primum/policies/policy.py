@@ -63,6 +63,17 @@ class StagePolicy:
             reached &= ~np.all([blank(frame, name) for name in self.interim], axis=0)
         return reached, marked
 
+    def choices(
+        self, frame: "pd.DataFrame", given: History, on_path: Bools, *, first: bool
+    ) -> tuple[Ints, Bools, Bools]:
+        """Each row's best arm, whether the study supports a choice for it, and whether its kind is ever due one."""
+        history, familiar = self.history(frame, given)
+        tried, scores = self.support.tried(history), self.rule.scores(history)
+        if self.off_path is not None:
+            scores = np.where(on_path, scores, self.off_path.scores(history))
+        able = familiar & has_choice(tried, first=first) & ~np.isnan(scores).any(axis=0)
+        return best_arm(scores, tried)[0], able, self.support.ever_due(history)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
@@ -123,28 +134,26 @@ class Policy:
 
         everyone = np.ones(len(frame), dtype=bool)
         given = History((), np.empty((len(frame), 0)))
-        supported, on_path, settled = everyone, everyone, everyone
+        supported, on_path, settled = everyone, everyone, everyone  # settled: each earlier treatment is known
         decisions, names = {}, {}
         for number, stage in enumerate(self.stages, start=1):
-            reached, marked = (everyone, True) if number == 1 else stage.reached(frame)
+            first, last = number == 1, number == len(self.stages)
+            reached, marked = (everyone, True) if first else stage.reached(frame)
             due, arm = reached & settled, np.zeros(len(frame), dtype=np.int64)
-            recorded, unknown = stage.recorded(frame) if stage.treatment.column in self.columns else (arm, ~everyone)
+            recorded, unknown = stage.recorded(frame) if stage.needs_mark or not last else (arm, ~everyone)
             if reached.any() and stage.interim:  # measured since the first treatment, which the table must then hold
                 recorded_treatment(frame, self.stages[0].treatment, self.stages[0].treatment_codes)
+
             if due.any():
-                history, familiar = stage.history(frame, given)
-                due = due & ~stage.support.never_due.holds(history.matrix(stage.support.features))
-                unclear = due & np.isnan(recorded) & (stage.needs_mark and not marked)
-                due, supported = due & ~unclear, supported & ~unclear
-                tried, scores = stage.support.tried(history), stage.rule.scores(history)
-                if stage.off_path is not None:
-                    scores = np.where(on_path, scores, stage.off_path.scores(history))
-                able = familiar & has_choice(tried, first=number == 1) & ~np.isnan(scores).any(axis=0)
-                supported = supported & (able | ~due)
-                arm = best_arm(scores, tried)[0] * (due & supported & (not self.withheld))
-            decisions[f"recommend_{number}"] = arm if number == 1 else pd.arrays.IntegerArray(arm, ~due)
+                best, able, ever_due = stage.choices(frame, given, on_path, first=first)
+                unclear = due & ever_due & np.isnan(recorded) & (stage.needs_mark and not marked)
+                due = due & ever_due & ~unclear
+                supported = supported & ~unclear & (able | ~due)
+                arm = best * (due & supported & (not self.withheld))
+            decisions[f"recommend_{number}"] = arm if first else pd.arrays.IntegerArray(arm, ~due)
             names[f"arm_{number}"] = arm_names(stage, np.where(due, arm, -1))
-            if stage is not self.stages[-1]:
+
+            if not last:
                 had = np.nan_to_num(recorded).astype(np.int64)
                 given, on_path = given.then(given_history(stage.treatment, had)), on_path & (had == arm)
                 # A blank treatment was skipped, unless this decision is known to be due or nothing later could show it.

@@ -51,6 +51,9 @@ class Support:
         x = history.matrix(self.features)
         return ~np.array([region.holds(x) for region in self.untried])
 
+    def ever_due(self, history: History) -> Bools:
+        return ~self.never_due.holds(history.matrix(self.features))
+
 
 def has_choice(tried: Bools, *, first: bool) -> Bools:
     """A decision needs two arms to compare. The first needs the control too, against which all is measured."""

@@ -20,28 +20,38 @@ from primum.study.settings import Study
 # A policy's load is how far its worst predicted bound lies past its limit, in units of that limit.
 LEVELS = np.concatenate([np.arange(-9, -4) / 10, np.arange(-36, 41) / 80, [0.6, 0.7, 0.85, 1, 1.5, 2, 3, 1000]])
 SEARCHED_LOADS = (0.3, 0.0, -0.15, -0.35, -0.6)
+SAME_PRICE = 0.005  # a relative difference that is not worth another search
 MOST_HALVINGS = 14
 BATCH = 16  # policies at a time
 
 
 def search_path(training: Training, study: Study) -> Path:
     """The best rules at each level of load; with no limit, the best rules."""
-    prices = [np.zeros(len(training.limits))]
-    for load in SEARCHED_LOADS if len(training.limits) else ():
-        found = plan_for(training, load).prices
-        prices += [] if any(np.allclose(found, known, rtol=0.005, atol=0) for known in prices) else [found]
-    effects = worth_at(training.effects, np.array(prices))
+    effects = worth_at(training.effects, searched_prices(training))
     rules = linear_rules(training, effects, bends=study.search != "msm")
     relaxed = Relaxed(rules)
     solutions = [search(Objective(training, rules, at), relaxed, study.search) for at in zip(*effects, strict=True)]
-    never = [of.fixed(0) * np.abs(slopes).max() for of, slopes in zip(rules, solutions[-1][0], strict=True)]
-    routes, strays = (Route(rules, [never, *by_price[::-1]]).variants() for by_price in zip(*solutions, strict=True))
+    on_path, off_path = zip(*reversed(solutions), strict=True)  # from the highest prices to none
+    never = [of.fixed(0) * np.abs(slopes).max() for of, slopes in zip(rules, on_path[0], strict=True)]
+
+    routes = Route(rules, [never, *on_path]).variants()
     places, levels = line_up(training, routes) if len(training.limits) else ([(0, 1.0)], np.zeros(1))
-    knots = off_path = tuple(routes[route].rounded(position) for route, position in places)
+    knots = off_knots = tuple(routes[route].rounded(position) for route, position in places)
     if any(on is not off for on, off in solutions):
-        others = (strays[route].rounded(position) for route, position in places)
-        off_path = tuple((on[0], *off[1:]) for on, off in zip(knots, others, strict=True))
-    return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=off_path)
+        off_routes = Route(rules, [never, *off_path]).variants()
+        others = (off_routes[route].rounded(position) for route, position in places)
+        off_knots = tuple((on[0], *off[1:]) for on, off in zip(knots, others, strict=True))
+    return Path(knots=knots, positions=np.arange(len(knots), dtype=float), levels=levels, off_path=off_knots)
+
+
+def searched_prices(training: Training) -> Floats:
+    """A row of zeros, then the distinct prices that bring the load down to each of those searched."""
+    prices = [np.zeros(len(training.limits))]
+    for load in SEARCHED_LOADS if len(training.limits) else ():
+        found = plan_for(training, load).prices
+        if not any(np.allclose(found, known, rtol=SAME_PRICE, atol=0) for known in prices):
+            prices.append(found)
+    return np.array(prices)
 
 
 def search(objective: Objective, relaxed: Relaxed, method: str) -> tuple[Slopes, Slopes]:

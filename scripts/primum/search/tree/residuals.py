@@ -23,12 +23,13 @@ def corrections(training: Training) -> list[Floats]:
     return found[::-1]
 
 
-def jumps_at(trees: Sequence[Node], training: Training) -> bool:
-    """Whether the means in these trees' leaves fit the doubly robust gains plainly better than the models do."""
+def jumps_at(trees: Sequence[Node], training: Training, by_stage: Sequence[Floats]) -> bool:
+    """Whether the means in these trees' leaves fit the doubly robust gains plainly better than the models do.
+
+    `by_stage` holds the `corrections`.
+    """
     improvement = np.zeros(len(training.mass))
-    for tree, stage, effects, residuals in zip(
-        trees, training.stages, training.effects, corrections(training), strict=True
-    ):
+    for tree, stage, effects, residuals in zip(trees, training.stages, training.effects, by_stage, strict=True):
         leaf = leaf_numbers(tree, stage.history)
         for score, residual, mass in zip(effects[0] + residuals, residuals, stage.open * training.mass, strict=True):
             leaf_mean = (np.bincount(leaf, mass * score) / (np.bincount(leaf, mass) + 1e-300))[leaf]

@@ -6,11 +6,11 @@ A policy's *load* is how far its worst predicted bound lies past its limit, so t
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, takewhile
 
 import numpy as np
 
-from primum.data.arrays import Floats
 from primum.estimate.quantities import SHARE
 from primum.estimate.scores import FEWEST_FOLLOWERS
 from primum.policies.rule import Rule, one_hot
@@ -18,6 +18,7 @@ from primum.policies.tree import Node, Tree, forks
 from primum.search.path import Path
 from primum.search.prices import plan_for, priced_effects, worth_at
 from primum.search.training import Training
+from primum.search.tree.exhaustive import Question
 from primum.search.tree.questions import Questions, pruned
 from primum.search.tree.residuals import corrections, jumps_at
 from primum.study.settings import Study
@@ -71,18 +72,20 @@ class Shaper:
     def __init__(self, training: Training, depth: int) -> None:
         self.training, self.depth = training, depth
         self.plan = plan_for(training)
+        self.effects = priced_effects(training, self.plan.se)
         self.toll = TOLL * max(self.plan.gain, 0) + 1e-12
         self.questions = list(map(Questions, training.stages, training.inputs))
         # A tree that treats fewer could not be tested.
         self.least_share = 2 * FEWEST_FOLLOWERS * max(stage.arms for stage in training.stages) / training.size
-        self.corrections = [correction * training.mass for correction in corrections(training)]
-        if not jumps_at(self.optimum(0.0), training):
+        residuals = corrections(training)
+        self.corrections = [residual * training.mass for residual in residuals]
+        if not jumps_at(self.optimum(0.0), training, residuals):
             self.corrections = [np.zeros_like(correction) for correction in self.corrections]
 
     def optimum(self, factor: float) -> Trees:
         """Backward induction: each stage's tree collects the most gain less priced harm, given the trees after it."""
         training = self.training
-        worth = worth_at(priced_effects(training, self.plan.se), factor * self.plan.prices)
+        worth = worth_at(self.effects, factor * self.plan.prices)
         trees: list[Node] = []
         total, patients = worth[-1], np.arange(len(training.mass))
         for k, stage in reversed(list(enumerate(training.stages))):
@@ -153,7 +156,14 @@ class Shaper:
 
     def reworded(self, questions: Questions, tree: Node) -> Iterator[Node]:
         """Leaves and yes/no questions have no threshold to move, so only other questions make such a tree safer."""
-        effects: Floats = self.training.effects[self.questions.index(questions)] * questions.stage.open
-        scaled = effects * self.training.mass / (np.abs(effects).max(axis=(1, 2), keepdims=True) + 1e-300)
-        others = [question for feature in questions.leading(scaled) for question in questions.spread(feature, 3)]
-        return questions.reworded(tree, others, self.depth)
+        return questions.reworded(tree, self.other_questions[questions], self.depth)
+
+    @cached_property
+    def other_questions(self) -> dict[Questions, list[Question]]:
+        """For each stage, a few on each feature along which the gain or a cost varies most."""
+        others = {}
+        for questions, by_quantity in zip(self.questions, self.training.effects, strict=True):
+            effects = by_quantity * questions.stage.open
+            scaled = effects * self.training.mass / (np.abs(effects).max(axis=(1, 2), keepdims=True) + 1e-300)
+            others[questions] = [each for feature in questions.leading(scaled) for each in questions.spread(feature, 3)]
+        return others
