@@ -56,14 +56,14 @@ def weighted_counts(cohort: Cohort, study: Study, follow_up: FollowUp, weights: 
     models = [leg.fit_censoring(everyone, cohort.sampling, len(follow_up.periods)) for leg in legs]
     counts = np.zeros((3, len(weights), len(period)))
     for rows in in_blocks(everyone):
-        inverse = (period <= follow_up.last[rows, None]).astype(float)
+        inverse = (period[:, None] <= follow_up.last[rows]).astype(float)
         for leg, censoring in zip(legs, models, strict=True):
             for arm in range(len(leg.alike)):
                 among = leg.reached[rows] & (leg.arm[rows] == arm)
                 own = rows[among]
-                inverse[among] /= leg.uncensored(censoring, own, arm, leg.stop[own], np.ones(len(own)))
-        ending = inverse * (period == follow_up.last[rows, None])
-        counts[0] += weights[:, rows] @ inverse
+                inverse[:, among] /= leg.uncensored(censoring, own, arm, np.ones(len(own)), leg.stop[own])
+        ending = inverse * (period[:, None] == follow_up.last[rows])
+        counts[0] += weights[:, rows] @ inverse.T
         for cause in (EVENT, COMPETING):
-            counts[cause] += (weights[:, rows] * (follow_up.status[rows] == cause)) @ ending
+            counts[cause] += (weights[:, rows] * (follow_up.status[rows] == cause)) @ ending.T
     return counts

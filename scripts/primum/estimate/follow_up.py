@@ -11,7 +11,7 @@ from primum.data.sampling import Sampling
 from primum.estimate.hazards import Hazard, RiskSet, fit_hazard
 from primum.estimate.learners import Covariates
 from primum.estimate.learners.priors import alike
-from primum.estimate.periods import Periods, cut_periods
+from primum.estimate.periods import Periods, accumulate, cut_periods
 
 LEAST_CHANCE = 0.02  # of being uncensored, so that no patient counts for more than 50
 MOST_DOOMED = 0.1  # the share of patients whose chance may be lower than that
@@ -78,13 +78,11 @@ class Leg:
         without = replace(self, covariates=Covariates(self.covariates.x[:, ~fixes], self.covariates.seed))
         return without.fit(rows, self.start, self.stop, self.lost, sampling, periods)
 
-    def uncensored(self, censoring: Hazard, rows: Ints, arm: int, stop: Ints, before: Floats) -> Floats:
-        """G_t for t = 0…K: the chance `before` the leg, times Π (1 − c(s)) over the s < t from its start to `stop`."""
-        hazard = censoring.of(rows, arm)[:, :-1]
-        period = np.arange(hazard.shape[1])
-        hazard *= (period >= self.start[rows, None]) & (period <= stop[:, None])
-        stays = np.column_stack([before, np.maximum(1 - hazard, 0)])
-        return np.maximum(np.cumprod(stays, axis=1), LEAST_CHANCE)
+    def uncensored(self, censoring: Hazard, rows: Ints, arm: int, before: Floats, stop: Ints | None = None) -> Floats:
+        """Periods by patients: G_t, the chance `before` the leg times Π (1 − c(s)) over its s < t, up to `stop`."""
+        hazard = censoring.of(rows, arm, self.start[rows], stop)
+        stays = np.vstack([before, 1 - hazard[:-1]])
+        return np.maximum(accumulate(np.multiply, np.maximum(stays, 0, out=stays)), LEAST_CHANCE, out=stays)
 
 
 def in_blocks(rows: Bools) -> Iterator[Ints]:

@@ -30,9 +30,15 @@ class Hazard:
     baseline: Floats  # arms by periods 0…K
     rough: bool = False  # whether some covariate clearly does not act linearly
 
-    def of(self, rows: Ints, arm: int) -> Floats:
-        """Patients by periods 0…K."""
-        return np.repeat(self.ratios[arm][:, rows].T, np.diff(self.starts), axis=1) * self.baseline[arm]
+    def of(self, rows: Ints, arm: int, first: Ints, last: Ints | None = None) -> Floats:
+        """Periods 0…K by these patients, each of whom is at risk from their `first` period to their `last`."""
+        hazard = np.repeat(self.ratios[arm].take(rows, axis=1), np.diff(self.starts), axis=0)
+        hazard *= self.baseline[arm, :, None]
+        period = np.arange(len(hazard))[:, None]
+        hazard[: first.max(initial=0)] *= period[: first.max(initial=0)] >= first
+        if last is not None:
+            hazard *= period <= last
+        return hazard
 
     def cumulative(self, rows: Ints, arm: Ints) -> Floats:
         """Over all periods, for each of these patients under an arm of their own."""
@@ -102,15 +108,15 @@ def poisson_problem(
     first, after = risk_set.spans
     before = np.pad(flat.baseline, ((0, 0), (1, 0))).cumsum(axis=1)
     exposure = before[risk_set.arm, after] - before[risk_set.arm, first]
-    in_arm = risk_set.arm == np.arange(risk_set.arms)[:, None, None]
-    arm, piece, patient = np.nonzero(in_arm & (exposure > 0))
+    cells = np.concatenate([np.flatnonzero((risk_set.arm == arm) & (exposure > 0)) for arm in range(risk_set.arms)])
+    piece, patient = np.divmod(cells, len(risk_set.rows))
     rows = risk_set.rows[patient]
     return Problem(
         covariates=covariates,
         rows=rows,
-        y=(risk_set.struck & (after > risk_set.last))[piece, patient].astype(float),
-        exposure=exposure[piece, patient],
-        arm=arm * len(first) + piece,
+        y=(risk_set.struck & (after > risk_set.last)).take(cells).astype(float),
+        exposure=exposure.take(cells),
+        arm=risk_set.arm[patient] * len(first) + piece,
         alike=alike_over_time(alike, len(first)),
         binary=True,
         sampling=sampling.take(rows),

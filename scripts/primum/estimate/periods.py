@@ -1,6 +1,7 @@
 """Time up to a horizon, cut into periods 1…K. Period 0 has no length: it holds those who were never followed."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -29,6 +30,13 @@ class Periods:
         Counting every period that they began would invent survival. By the middles, errors either way cancel.
         """
         return np.where(np.isnan(time), 0, np.searchsorted(self.middles, time, side="right"))
+
+
+def accumulate(operation: np.ufunc, values: Floats) -> Floats:
+    """Over the periods of an array of periods by patients, in place. NumPy's own takes one patient at a time."""
+    for earlier, later in pairwise(values):
+        operation(earlier, later, out=later)
+    return values
 
 
 def cut_periods(time: Floats, event_time: Floats, marks: Floats) -> Periods:

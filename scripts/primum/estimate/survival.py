@@ -21,6 +21,7 @@ from primum.data.sampling import Sampling
 from primum.estimate.follow_up import FollowUp, Leg, follow_up_of, in_blocks, legs_of
 from primum.estimate.hazards import Hazard
 from primum.estimate.learners import Covariates, predict_arms
+from primum.estimate.periods import accumulate
 from primum.study.settings import EndpointSettings, Learner, Study
 
 HIGHEST_HAZARD = 0.999  # so that there is always someone to condition on
@@ -39,7 +40,7 @@ class TimeFit:
 
 @dataclass(frozen=True, kw_only=True)
 class LegModel:
-    """Arrays are patients by periods 0…K."""
+    """Arrays are periods 0…K by patients."""
 
     leg: Leg
     event: Hazard
@@ -49,39 +50,40 @@ class LegModel:
 
     def course(self, rows: Ints, arm: int) -> tuple[Floats, Floats]:
         """From the leg's start: the chance of the event in each period, and of outliving the period."""
-        ahead = np.arange(len(self.cost)) > self.leg.start[rows, None]
-        event = self.event.of(rows, arm) * ahead
-        total = event + self.competing.of(rows, arm) * ahead if self.competing.baseline.any() else event
-        excess = np.maximum(total / HIGHEST_HAZARD, 1)
-        alive = np.cumprod(1 - total / excess, axis=1)
-        event /= excess
-        event[:, 1:] *= alive[:, :-1]
-        return event, np.asarray(alive)
+        first = self.leg.start[rows] + 1
+        event = self.event.of(rows, arm, first)
+        total = event + self.competing.of(rows, arm, first) if self.competing.baseline.any() else event
+        if total.max() > HIGHEST_HAZARD:
+            excess = np.maximum(total / HIGHEST_HAZARD, 1)
+            event, total = event / excess, total / excess
+        alive = accumulate(np.multiply, 1 - total)
+        event[1:] *= alive[:-1]
+        return event, alive
 
     def predict(self, wanted: Bools, arms: int, before: Floats) -> tuple[Floats, Floats]:
         """Arms by patients: Q at the leg's start, and Σ P(event at t) / Σ (P(event at t) / G_t)."""
         means, seen = np.full((2, arms, len(wanted)), np.nan)
         for rows, arm in product(in_blocks(wanted & self.leg.reached), range(arms)):
             event, _ = self.course(rows, arm)
-            means[arm, rows] = event @ self.cost
+            means[arm, rows] = self.cost @ event
             event += 1e-12  # where no event is expected, one is as likely in any period
-            horizon = np.full(len(rows), len(self.cost))
-            uncensored = self.leg.uncensored(self.censoring, rows, arm, horizon, before[rows])
-            seen[arm, rows] = event.sum(axis=1) / (event / uncensored).sum(axis=1)
+            uncensored = self.leg.uncensored(self.censoring, rows, arm, before[rows])
+            seen[arm, rows] = event.sum(axis=0) / (event / uncensored).sum(axis=0)
         return means, seen
 
-    def advance(self, wanted: Bools, before: Floats) -> tuple[Floats, Floats]:
-        """For each patient: the leg's part of Y*, but for an event's own cost, and G at its end."""
-        part, after = np.zeros(len(before)), before.copy()
+    def advance(self, wanted: Bools, before: Floats) -> tuple[Floats, Floats, Floats]:
+        """Under each patient's arm: Q at the leg's start, its part of Y* but for an event's cost, and its last G."""
+        mean, part, after = np.zeros(len(before)), np.zeros(len(before)), before.copy()
         for arm, rows in self.leg.blocks(wanted):
             event, alive = self.course(rows, arm)
-            remaining = np.cumsum((event * self.cost)[:, :0:-1], axis=1)[:, ::-1] / alive[:, :-1]  # Q_t for t < K
+            later_cost = accumulate(np.add, (event * self.cost[:, None])[:0:-1])[::-1]
+            remaining = later_cost / alive[:-1]  # Q_t for t < K
             lost, stop = self.leg.lost[rows], self.leg.stop[rows]
-            inverse = 1 / self.leg.uncensored(self.censoring, rows, arm, stop - lost, before[rows])
-            part[rows] = -np.einsum("it,it->i", remaining, np.diff(inverse, axis=1))
-            part[rows[lost]] += remaining[lost, stop[lost]] * inverse[lost, -1]
-            after[rows] = 1 / inverse[:, -1]
-        return part, after
+            inverse = 1 / self.leg.uncensored(self.censoring, rows, arm, before[rows], stop - lost)
+            part[rows] = -np.einsum("ti,ti->i", remaining, np.diff(inverse, axis=0))
+            part[rows[lost]] += remaining[stop[lost], lost] * inverse[-1, lost]
+            mean[rows], after[rows] = remaining[0], 1 / inverse[-1]
+        return mean, part, after
 
 
 def fit_time(
@@ -99,16 +101,16 @@ def fit_time(
 
     values, uncensored, expected = np.where(read, 0, np.nan), np.ones(len(cohort)), []
     for model, decision in zip(models, cohort.decisions, strict=True):
-        means, seen = model.predict(read, len(decision.arms), uncensored)
+        means, seen = model.predict(wanted, len(decision.arms), uncensored)
         shares = np.bincount(decision.arm[decision.due], minlength=len(means)) / decision.due.sum()
         expected.append(values + shares @ means / uncensored)
-        part, uncensored = model.advance(read, uncensored)
+        own_mean, part, uncensored = model.advance(read, uncensored)
         values += part
     values += np.where(follow_up.status == EVENT, cost_of(follow_up.time, settings), 0) / uncensored
 
     if learners:  # they add what the hazards missed
         arm, ordered = decision.arm, decision.treatment.ordered
-        missed = values - means[arm, np.arange(len(arm))]
+        missed = values - own_mean
         means += predict_arms(
             covariates[0], arm, len(means), missed, train, cohort.sampling, learners, study.seed, ordered, wanted
         )
