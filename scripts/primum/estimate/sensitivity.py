@@ -11,6 +11,7 @@ Its *strength* is the R² that gives its C when the two are equal.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,48 @@ BENCHMARK_ROWS = 20_000
 STRONGEST = 0.9999
 
 
+@dataclass(frozen=True)
+class Benchmark:
+    """The measured columns of one decision, on a sample of the patients, for a hidden one to be compared with."""
+
+    history: History
+    seed: int
+
+    @cached_property
+    def rows(self) -> Ints:
+        return subsample(np.arange(len(self.history)), BENCHMARK_ROWS, self.seed)
+
+    @cached_property
+    def terms(self) -> tuple[Floats, dict[str, list[int]]]:
+        """A constant, each feature and its first two curves; and where each column stands among them."""
+        features, covariates = self.history.features, Covariates(self.history.take(self.rows).x, self.seed)
+        terms = [ModelTerm("constant"), *(ModelTerm("linear", feature) for feature in range(len(features)))]
+        terms += [ModelTerm("curve", *position) for position in np.argwhere(covariates.curves[:, :2].any(axis=2))]
+        columns: dict[str, list[int]] = {}
+        for position, term in enumerate(terms[1:], start=1):
+            columns.setdefault(features[term.feature].column, []).append(position)
+        return covariates.design(terms, np.arange(len(self.rows))), columns
+
+    def explained(self, target: Floats, arm: Ints, weight: Floats) -> Floats:
+        """By column, the mean square that least squares within arms would lose without it: βᵀ V⁻¹ β of its terms."""
+        design, columns = self.terms
+        target, arm, weight = target[self.rows], arm[self.rows], weight[self.rows]
+        root, lost = np.sqrt(ratio(weight, weight.sum())), np.zeros(len(columns))
+        for each in np.unique(arm):
+            rows = np.flatnonzero((arm == each) & (weight > 0))
+            weighted = design.take(rows, axis=1)
+            weighted *= root[rows]
+            inverse = np.linalg.inv(weighted @ weighted.T + 1e-8 * np.eye(len(design)))
+            slopes = inverse @ (weighted @ (root * target)[rows])
+            lost += [slopes[own] @ np.linalg.solve(inverse[np.ix_(own, own)], slopes[own]) for own in columns.values()]
+        return np.maximum(lost, 0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Exposed:
     """One endpoint's estimate, as a confounder of one decision could move it."""
 
-    treatment: str
+    decision: int
     stage: Stage
     model: Floats  # μ, under each patient's own arm
     residual: Floats
@@ -62,6 +100,7 @@ def sensitivity(
     """
     chances = [np.reshape(chance, (1, *stage.open.shape)) for chance, stage in zip(chances, scorer.stages, strict=True)]
     effects, sampling = scorer.effects(chances, range(len(study.endpoints)), inflation), scorer.sampling
+    benchmarks = [Benchmark(stage.history, study.seed) for stage in scorer.stages]
 
     def entry(quantity: int, limit: float) -> dict[str, Any] | None:
         of, means = scorer.quantities[quantity], effects[quantity]
@@ -90,8 +129,8 @@ def sensitivity(
         return {
             "estimate": at_estimate,
             "bound": at_bound,
-            "treatment": exposed.treatment,
-            "strongest": strongest_covariate(exposed, study.seed),
+            "treatment": cohort.decisions[exposed.decision].treatment.column,
+            "strongest": strongest_covariate(exposed, benchmarks[exposed.decision]),
         }
 
     caps = enumerate(zip(study.adverse_events, study.caps, strict=True), start=1)
@@ -114,7 +153,7 @@ def exposures(cohort: Cohort, scorer: Scorer, chances: Chances, quantity: int, s
         if decision.probability is None:
             model = stage.own(endpoint.means[k])
             yield Exposed(
-                treatment=decision.treatment.column,
+                decision=k,
                 stage=stage,
                 model=model,
                 residual=endpoint.values - sum(effects[k + 1 :]) - model,
@@ -123,41 +162,17 @@ def exposures(cohort: Cohort, scorer: Scorer, chances: Chances, quantity: int, s
             )
 
 
-def strongest_covariate(exposed: Exposed, seed: int) -> dict[str, Any] | None:
+def strongest_covariate(exposed: Exposed, benchmark: Benchmark) -> dict[str, Any] | None:
     """The measured column that would have the greatest strength, had it been left out of the models.
 
     Nothing is refitted. If within arms it alone explains a variance u of μ and v of log g, then R²_Y is u / σ², and
     R²_α / (1 − R²_α) is eᵛ − 1, as it is for a lognormal factor of the weights.
     """
-    stage, rows = exposed.stage, subsample(np.arange(len(exposed.mass)), BENCHMARK_ROWS, seed)
-    history, mass = stage.history.take(rows), exposed.mass[rows]
-    if not history.features:
+    stage, mass = exposed.stage, exposed.mass
+    if not stage.history.features:
         return None
-    design, columns = terms_by_column(history, seed)
-    u = explained(exposed.model[rows], design, columns, stage.arm[rows], mass)
-    departing = mass * stage.own(exposed.departure)[rows] ** 2
-    v = explained(np.log(stage.own(stage.chance)[rows]), design, columns, stage.arm[rows], departing)
-    c = np.sqrt(np.minimum(u / (exposed.mass @ exposed.residual**2), 1) * np.expm1(v))
+    u = benchmark.explained(exposed.model, stage.arm, mass)
+    v = benchmark.explained(np.log(stage.own(stage.chance)), stage.arm, mass * stage.own(exposed.departure) ** 2)
+    c = np.sqrt(np.minimum(u / (mass @ exposed.residual**2), 1) * np.expm1(v))
+    _, columns = benchmark.terms
     return {"column": list(columns)[c.argmax()], "strength": strength_of(c.max())}
-
-
-def terms_by_column(history: History, seed: int) -> tuple[Floats, dict[str, list[int]]]:
-    """A constant, each feature and its first two curves; and where each of the user's columns stands among them."""
-    covariates = Covariates(history.x, seed)
-    terms = [ModelTerm("constant"), *(ModelTerm("linear", feature) for feature in range(len(history.features)))]
-    terms += [ModelTerm("curve", *position) for position in np.argwhere(covariates.curves[:, :2].any(axis=2))]
-    columns: dict[str, list[int]] = {}
-    for position, term in enumerate(terms[1:], start=1):
-        columns.setdefault(history.features[term.feature].column, []).append(position)
-    return covariates.design(terms, np.arange(len(history))), columns
-
-
-def explained(target: Floats, design: Floats, columns: dict[str, list[int]], arm: Ints, weight: Floats) -> Floats:
-    """For each column, the mean square that least squares within arms would lose without it: βᵀ V⁻¹ β of its terms."""
-    lost = np.zeros(len(columns))
-    for each in np.unique(arm):
-        weighted = design * ratio(weight * (arm == each), weight.sum())
-        inverse = np.linalg.inv(weighted @ design.T + 1e-8 * np.eye(len(design)))
-        slopes = inverse @ (weighted @ target)
-        lost += [slopes[own] @ np.linalg.solve(inverse[np.ix_(own, own)], slopes[own]) for own in columns.values()]
-    return np.maximum(lost, 0)

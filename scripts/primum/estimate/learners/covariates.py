@@ -50,10 +50,11 @@ class Covariates:
     def bins(self) -> NDArray[np.uint8]:
         """Features by patients: the quantile that each value falls in. Tied values share one."""
         sample = subsample(np.arange(len(self.x)), QUANTILE_ROWS, self.seed)
-        bins = np.empty(self.standardised.shape, dtype=np.uint8)
+        bins = np.zeros(self.standardised.shape, dtype=np.uint8)
         for feature, z in enumerate(self.standardised):
             edges = np.sort(z[sample])[np.arange(1, BINS) * len(sample) // BINS]
-            bins[feature] = np.searchsorted(np.unique(edges), z, side="right")
+            for edge in np.unique(edges):  # several times as fast as a binary search for each value
+                bins[feature] += z >= edge
         return bins
 
     @cached_property
@@ -76,7 +77,7 @@ class Covariates:
     def design(self, terms: Sequence[ModelTerm], rows: Ints) -> Floats:
         """Terms by these patients."""
         z = self.standardised
-        design = np.ones((len(terms), len(rows)))
+        design = np.empty((len(terms), len(rows)))
         for values, (kind, feature, other) in zip(design, terms, strict=True):
             if kind == "linear":
                 values[:] = z[feature].take(rows)
@@ -84,6 +85,8 @@ class Covariates:
                 values[:] = self.curves[feature, other].take(self.bins[feature].take(rows))
             elif kind == "product":
                 values[:] = z[feature].take(rows) * z[other].take(rows)
+            else:
+                values[:] = 1
         return design
 
 

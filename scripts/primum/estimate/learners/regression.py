@@ -7,6 +7,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 
 from primum.data.arrays import Floats
+from primum.estimate.learners.covariates import Singles
 from primum.estimate.learners.problem import Problem
 
 LONGEST_STEP = 4.0  # in log odds; from a rare event, Newton's method overshoots
@@ -64,7 +65,8 @@ def regress(problem: Problem, design: Floats, precision: Floats, slopes: Floats)
         noise = 1 if problem.binary else weight @ residual**2 / max(weight.sum() - fitted_slopes, 1) + 1e-6
         gradient, curvature = weight * residual / noise, weight * slope / noise
         if problem.binary or count == 0:
-            gram = block_diag(*(gram_of(design[:, arm], (weight * slope)[arm]) for arm in problem.by_arm))
+            root = np.sqrt(weight * slope)
+            gram = block_diag(*(gram_of(design[:, arm] * root[arm]) for arm in problem.by_arm))
         score = np.concatenate([design[:, arm] @ gradient[arm] for arm in problem.by_arm]) - penalty @ slopes.ravel()
         covariance = np.linalg.inv(gram / noise + penalty)
         fitted_slopes = slopes.size - np.sum(covariance * penalty)
@@ -79,9 +81,9 @@ def regress(problem: Problem, design: Floats, precision: Floats, slopes: Floats)
     return Regression(slopes, covariance.reshape(2 * slopes.shape), gram / noise, linear, gradient, curvature, variance)
 
 
-def gram_of(design: Floats, weight: Floats) -> Floats:
-    scaled = design * np.sqrt(weight)
-    return scaled @ scaled.T
+def gram_of(terms: Floats | Singles) -> Floats:
+    """NumPy does half the work where it sees that both factors are one array."""
+    return np.asarray(terms @ terms.T, dtype=float)
 
 
 def own_pull(problem: Problem, design: Floats, fit: Regression) -> Floats:
@@ -91,15 +93,15 @@ def own_pull(problem: Problem, design: Floats, fit: Regression) -> Floats:
     """
     pulls = []
     for arm, rows in enumerate(problem.by_arm):
-        block = design[:, rows].T
-        solved = block @ fit.covariance[arm, :, arm]
-        if problem.sampling.cluster is None or not len(block):
-            reach = np.einsum("ij,ij->i", solved, block)
+        block = design[:, rows]
+        solved = fit.covariance[arm, :, arm] @ block
+        if problem.sampling.cluster is None or not block.size:
+            reach = np.einsum("ji,ji->i", solved, block)
             pull, leverage = reach * fit.gradient[rows], reach * fit.curvature[rows]
         else:
             sampling = problem.sampling.take(rows)
             pull, leverage = (
-                np.einsum("ij,ij->i", solved, sampling.totals(block * values[rows, None])[sampling.cluster])
+                np.einsum("ji,ij->i", solved, sampling.totals((block * values[rows]).T)[sampling.cluster])
                 for values in (fit.gradient, fit.curvature)
             )
         pulls.append(pull / (1 - np.clip(leverage, 0, 0.9)))

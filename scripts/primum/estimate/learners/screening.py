@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from math import comb
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from primum.data.arrays import Floats, Ints
 from primum.data.sampling import Sampling
 from primum.estimate.intervals import ratio
-from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm, Singles
+from primum.estimate.learners.covariates import BINS, HALF_WAVES, Covariates, ModelTerm
+from primum.estimate.learners.regression import gram_of
 
 SCREENED_ROWS = 20_000
 MOST_ADDED = 8  # curves, and products, in one search
@@ -27,7 +29,7 @@ def candidate_counts(covariates: Covariates) -> dict[str, int]:
     return {"constant": 1, "linear": features, "curve": features * len(HALF_WAVES), "product": comb(paired + 1, 2)}
 
 
-def evidence(moments: Sequence[tuple[Floats, Floats]]) -> Floats:
+def evidence(moments: Sequence[tuple[ArrayLike, ArrayLike]]) -> Floats:
     """A chi-square for each term, from each arm's scores and their variances."""
     score, variance = np.array(moments, dtype=float).swapaxes(0, 1)
     variance += 1e-9
@@ -47,29 +49,31 @@ class Screen:
     def __init__(self, covariates: Covariates, rows: Ints, by_arm: Sequence[slice]) -> None:
         self.covariates, self.rows, self.by_arm = covariates, rows, by_arm
         self.z = covariates.standardised.take(rows, axis=1)
+        self.arm_cells = BINS * np.repeat(np.arange(len(by_arm)), [len(rows[arm]) for arm in by_arm])
 
     def linear(self, residual: Floats, variance: Floats) -> Floats:
         """By feature."""
-        return evidence([(self.z[:, a] @ residual[a], self.z[:, a] ** 2 @ variance[a]) for a in self.by_arm])
+        z, u, v = self.z, residual.astype(np.float32), variance.astype(np.float32)
+        return evidence([(z[:, a] @ u[a], z[:, a] ** 2 @ v[a]) for a in self.by_arm])
 
     def curves(self, residual: Floats, variance: Floats) -> Floats:
         """Features by curves."""
-        curves, bins = self.covariates.curves, self.covariates.bins.take(self.rows, axis=1)
-
-        def total(table: Floats, values: Floats, arm: slice) -> Floats:
-            binned = [np.bincount(feature[arm], values[arm], BINS) for feature in bins]
-            return np.asarray(np.einsum("fcb,fb->fc", table, binned))
-
-        return evidence([(total(curves, residual, a), total(curves**2, variance, a)) for a in self.by_arm])
+        curves, bins = self.covariates.curves, self.covariates.bins
+        totals = np.zeros((2, len(self.by_arm), len(curves), BINS))
+        for feature in np.flatnonzero(curves.any(axis=(1, 2))):  # a level has no curves
+            cells = self.arm_cells + bins[feature].take(self.rows)
+            for total, values in zip(totals, (residual, variance), strict=True):
+                total[:, feature] = np.bincount(cells, values, len(total) * BINS).reshape(-1, BINS)
+        scores, variances = np.einsum("mfcb,mafb->mafc", [curves, curves**2], totals)
+        return evidence(list(zip(scores, variances, strict=True)))
 
     def products(self, residual: Floats, variance: Floats, features: Ints) -> Floats:
         """Features by features, squares included, and zero below the diagonal."""
-        z = self.z[features]
-
-        def total(factor: Singles, values: Floats) -> Floats:
-            return np.asarray((factor * values.astype(z.dtype)) @ factor.T)
-
-        moments = [(total(z[:, a], residual[a]), total(z[:, a] ** 2, variance[a])) for a in self.by_arm]
+        u, root = residual.astype(np.float32), np.sqrt(variance, dtype=np.float32)
+        moments = []
+        for arm in self.by_arm:
+            z = self.z[features, arm]
+            moments.append(((z * u[arm]) @ z.T, gram_of(z**2 * root[arm])))
         return np.triu(evidence(moments))
 
     def inflation(self, residual: Floats, sampling: Sampling) -> Floats:
