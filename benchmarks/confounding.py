@@ -58,7 +58,7 @@ def study(confounder, patients, seed):
 
     means = predict_arms(covariates, arm, 2, y, train, sampling)
     before, se_before = bias_and_error(means)
-    after, se_after = bias_and_error(adjusted(covariates, arm, 2, y, means, chance, train, sampling))
+    after, se_after = bias_and_error(adjusted(covariates, arm, 2, y[None], means[None], chance, train, sampling)[0])
     return before / se_before, after / se_after, se_after / se_before
 
 

@@ -44,7 +44,7 @@ def bias_left(form, arms, seed):
         by_arm = np.mean(((chance / flat_chance - 1) * (0.7 * u - means))[:, ~TRAIN], axis=1)
         return by_arm[-1] - by_arm[0]
 
-    means = adjusted(Covariates(x, 0), arm, arms, y, flat_means, flat_chance, TRAIN, EVERYONE)
+    means = adjusted(Covariates(x, 0), arm, arms, y[None], flat_means[None], flat_chance, TRAIN, EVERYONE)[0]
     return bias(means) / bias(flat_means)
 
 
@@ -54,6 +54,25 @@ def test_a_confounder_that_both_models_missed_is_removed(form, arms):
     assert abs(np.mean([bias_left(form, arms, seed) for seed in range(5)])) < 0.1
 
 
+def test_each_endpoint_is_adjusted_as_well_beside_others_as_alone():
+    """The first has eight strong confounders of its own, and the second a box of two others."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((N, 25))
+    trend, box = x[:, :8].sum(axis=1) / 3, 2.0 * ((x[:, 15] > 0.2) & (x[:, 19] < 0.4))
+    arm = rng.binomial(1, expit(0.5 * trend + 0.7 * box))
+    truth = np.array([trend, box, np.zeros(N)])
+    y = truth + [[1], [1], [0]] * rng.standard_normal((3, N))
+
+    def errors(endpoints):
+        means, chance = np.zeros((len(endpoints), 2, N)), np.full((2, N), 0.5)
+        means = adjusted(Covariates(x, 0), arm, 2, y[endpoints], means, chance, TRAIN, EVERYONE)
+        return np.mean((means - truth[endpoints, None])[..., ~TRAIN] ** 2, axis=(1, 2))
+
+    together = errors([0, 1, 2])
+    assert together == pytest.approx(np.concatenate([errors([0]), errors([1]), errors([2])]), abs=0.01)
+    assert together.max() < 0.1
+
+
 def rare_event():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((N, 5))
@@ -61,7 +80,8 @@ def rare_event():
 
 
 def adjust(x, arm, y, train=TRAIN):
-    return adjusted(Covariates(x, 0), arm, 2, y, np.full((2, N), 0.03), np.full((2, N), 0.5), train, EVERYONE)
+    means, chance = np.full((1, 2, N), 0.03), np.full((2, N), 0.5)
+    return adjusted(Covariates(x, 0), arm, 2, y[None], means, chance, train, EVERYONE)[0]
 
 
 def test_risks_stay_between_0_and_1():

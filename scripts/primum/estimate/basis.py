@@ -55,14 +55,15 @@ class Standardised:
 
 
 def standardise(terms: Sequence[Term], history: History, counted: Bools) -> Standardised:
-    values = Terms(tuple(terms)).values(history)[1:, counted]
-    centre = values.sum(axis=1) / max(counted.sum(), 1)
-    values -= centre[:, None]
-    scale = np.sqrt(np.sum(values**2, axis=1) / max(counted.sum(), 1))
+    z, count = Terms(tuple(terms)).values(history), max(counted.sum(), 1)
+    z[:, ~counted] = 0
+    values = z[1:]
+    centre = values.sum(axis=1) / count
+    np.subtract(values, centre[:, None], out=values, where=counted)
+    scale = np.sqrt(np.einsum("ji,ji->j", values, values) / count)
     scale[scale <= 1e-12 * np.abs(centre)] = np.inf
-    z = np.zeros((len(history), 1 + len(terms)))
-    z[counted, 0], z[counted, 1:] = 1, values.T / scale
-    return Standardised(z, centre, scale)
+    values /= scale[:, None]
+    return Standardised(z.T, centre, scale)
 
 
 def stage_terms(cohort: Cohort, study: Study, index: int, *, for_rule: bool = False) -> StageTerms:
@@ -120,11 +121,13 @@ def informative(terms: Sequence[Term], history: History) -> tuple[Term, ...]:
 
 def independent_columns(gram: Floats) -> list[int]:
     """The columns that no earlier ones explain. Pivoting would be free to drop an earlier one instead."""
-    kept, left = [], gram.copy()
-    for index in range(len(left)):
-        if left[index, index] > ALIASED * gram.diagonal().max():
+    kept, cholesky = [], np.zeros_like(gram)
+    least = ALIASED * gram.diagonal().max(initial=0)
+    for index in range(len(gram)):
+        left = gram[index:, index] - cholesky[index:, :index] @ cholesky[index, :index]
+        if left[0] > least:
             kept.append(index)
-            left[index:, index:] -= np.outer(left[index:, index], left[index, index:] / left[index, index])
+            cholesky[index:, index] = left / np.sqrt(left[0])
     return kept
 
 
@@ -154,13 +157,15 @@ def fewest_terms(lines: Sequence[Term], bends: Sequence[Term], history: History,
 def forward_selection(z: Floats, targets: Floats, negligible: float) -> list[int]:
     """Add the column that explains most of what is left, while that is more than negligible and more than chance."""
     chosen: list[int] = []
+    sizes, units = np.sum(z**2, axis=0), np.empty((0, len(z)))  # what the chosen leave of each column, and their span
     while len(chosen) < z.shape[1]:
-        sizes = np.sum(z**2, axis=0)
         gains = np.sum((targets.T @ z) ** 2, axis=0) / np.where(sizes > 1e-8 * len(z), sizes, np.inf)
         best = int(np.argmax(gains))
         if gains[best] <= max(negligible, 2 * np.log(z.shape[1]) * np.sum(targets**2) / len(z)):
             break
         chosen.append(best)
-        unit = z[:, best] / np.sqrt(sizes[best])
-        z, targets = z - np.outer(unit, unit @ z), targets - np.outer(unit, unit @ targets)
+        unit = z[:, best] - units @ z[:, best] @ units
+        unit /= np.linalg.norm(unit)
+        sizes, units = sizes - (unit @ z) ** 2, np.vstack([units, unit])
+        targets = targets - np.outer(unit, unit @ targets)
     return chosen

@@ -5,21 +5,23 @@ terms from both g and μ, so those errors line up. An unpenalised fit of such te
 """
 
 from collections.abc import Callable
-from functools import partial
-from itertools import combinations, combinations_with_replacement
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain, combinations_with_replacement, product
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
+from primum.estimate.folds import subsample
 from primum.estimate.intervals import ratio
 from primum.estimate.learners import Covariates
 from primum.estimate.learners.boosting import REPRODUCIBLE
-from primum.estimate.learners.covariates import ModelTerm, blocks_of
+from primum.estimate.learners.covariates import ModelTerm, Singles, blocks_of
 from primum.estimate.learners.priors import alike, prior_precision
-from primum.estimate.learners.problem import Problem, training_rows, two_valued
-from primum.estimate.learners.regression import by_arm_and_term
+from primum.estimate.learners.problem import training_rows, two_valued
+from primum.estimate.learners.regression import by_arm_and_term, gram_of
 from primum.estimate.learners.screening import MOST_PAIRED, SCREENED_ROWS, Screen, strongest
 
 ROWS_PER_TERM = 2  # with fewer, only the strongest confounders are fitted
@@ -28,7 +30,14 @@ INDEXED = 4  # and those whose weighted sums a tree may split on
 CURVES, PRODUCTS = 3, 6  # picked by screening
 TREES, LEAVES, ROWS_PER_TREE = 4, 6, 400
 STRATA, ROWS_PER_STRATUM = 16, 150  # of the chance of an arm, for a confounder that is a bent function of an index
-SPLIT_EVIDENCE = 3.0  # chi-square
+SMALL_TREES = REPRODUCIBLE | {
+    "num_leaves": LEAVES,
+    "learning_rate": 1,
+    "min_gain_to_split": 3.0,  # a chi-square
+    "max_bin": 127,
+    "bin_construct_sample_cnt": 1000,
+    "feature_pre_filter": False,
+}
 # Prior scales, in residual standard deviations. A term's slope is free, and the arms' differences in it are not.
 CONSTANT_SCALES, TERM_SCALES = (10.0, 10.0), (1.0, 0.1)
 
@@ -43,83 +52,147 @@ def adjusted(
     train: Bools,
     sampling: Sampling,
 ) -> Floats:
-    """Arms by patients: outside `train`, `means` plus a least-squares fit of their residuals on the `train` rows."""
-    rows = training_rows(arm, arms, y, train, covariates.seed)
-    residual = y[rows] - means[arm[rows], rows]
-    if len(rows) < ROWS_PER_TERM * arms or covariates.x.shape[1] == 0 or not (spread := residual.std()):
+    """Outside `train`, `means` plus a least-squares fit of their residuals on the `train` rows.
+
+    `y` is endpoints by patients, and `means` endpoints by arms by patients. Endpoints share the trees and the sums.
+    """
+    rows = training_rows(arm, arms, y.sum(axis=0), train, covariates.seed)
+    if len(rows) < ROWS_PER_TERM * arms or covariates.x.shape[1] == 0:
         return means
-    problem = Problem(
-        covariates=covariates,
-        rows=rows,
-        y=residual / spread,
-        arm=arm[rows],
-        alike=alike(arms, ordered=False),
-        binary=False,
-        sampling=sampling.take(rows),
-        seed=covariates.seed,
-    )
-    sample = problem.sample(SCREENED_ROWS)[0]
-    terms, leading = confounding_terms(sample, y[sample.rows], chance[:, sample.rows])
-    leaves = treatment_leaves(sample, leading, chance[:, sample.rows])
+    residual = y - means[:, arm, np.arange(len(arm))]
+    weight = sampling.weight / sampling.weight[rows].mean()
+    drawn = rows[subsample(np.arange(len(rows)), SCREENED_ROWS, covariates.seed)]
+    sample = ScreenedRows(covariates, drawn, arm[drawn], chance[:, drawn], weight[drawn])
+    ranked = sample.ranked(y[:, drawn])
+    own_terms = sample.terms(ranked, residual[:, drawn])
+    terms, leaves = list(dict.fromkeys(chain(*own_terms))), sample.leaves(ranked)
     strata = max(min(len(rows) // ROWS_PER_STRATUM, STRATA) // (arms - 1), 2)
-    cuts = np.quantile(chance[1:, sample.rows], np.arange(1, strata) / strata, axis=1, keepdims=True)
+    cuts = np.quantile(sample.chance[1:], np.arange(1, strata) / strata, axis=1, keepdims=True)
 
     def design(rows: Ints) -> Floats:
         return np.vstack([covariates.design(terms, rows), leaves(rows), *(chance[1:, rows] > cuts)])
 
-    slopes = spread * least_squares(problem, design)
+    grams, totals = sums_by_arm(design, rows, arm, arms, residual, weight)
+    slopes = np.zeros_like(totals)
+    for endpoint, own in enumerate(own_terms):
+        used = [*map(terms.index, own), *range(len(terms), grams.shape[1])]
+        slopes[endpoint][:, used] = least_squares(grams[:, used][:, :, used], totals[endpoint][:, used])
     result = means.copy()
     for block in blocks_of(np.flatnonzero(~train)):
-        result[:, block] += slopes @ design(block)
-    if two_valued(y[rows]):
-        margin = 1e-3 * np.ptp(y[rows])
-        np.clip(result, y[rows].min() + margin, y[rows].max() - margin, out=result)
+        result[..., block] += slopes @ design(block)
+    for fitted, known in zip(result, y[:, rows], strict=True):
+        if two_valued(known):
+            margin = 1e-3 * np.ptp(known)
+            np.clip(fitted, known.min() + margin, known.max() - margin, out=fitted)
     return result
 
 
-def least_squares(problem: Problem, design: Callable[[Ints], Floats]) -> Floats:
-    """Slopes, arms by terms, from sums over a few rows at a time: there may be hundreds of terms."""
-    count = len(design(problem.rows[:1]))
-    grams, totals = np.zeros((problem.arms, count, count)), np.zeros((problem.arms, count))
-    for arm in range(problem.arms):
-        for block in blocks_of(np.flatnonzero(problem.arm == arm)):
-            root = np.sqrt(problem.sampling.weight[block])
-            terms = design(problem.rows[block]) * root
-            grams[arm] += terms @ terms.T
-            totals[arm] += terms @ (problem.y[block] * root)
-    main, effect = np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (count - 1)])
-    precision = prior_precision(main, effect, problem.alike)
-    return np.linalg.solve(block_diag(*grams) + by_arm_and_term(precision), totals.ravel()).reshape(totals.shape)
+def sums_by_arm(
+    design: Callable[[Ints], Floats], rows: Ints, arm: Ints, arms: int, y: Floats, weight: Floats
+) -> tuple[Floats, Floats]:
+    """Each arm's XᵀWX, and XᵀWy by endpoint and arm, from a few `rows` at a time: there may be hundreds of terms."""
+    grams = totals = np.zeros(1)
+    for block in blocks_of(rows):
+        root, terms = np.sqrt(weight[block]), design(block)
+        terms *= root
+        starts = np.searchsorted(arm[block], range(1, arms))
+        terms_by_arm, y_by_arm = np.hsplit(terms, starts), np.hsplit(y[:, block] * root, starts)
+        grams = grams + np.stack([gram_of(x) for x in terms_by_arm])
+        totals = totals + np.stack([own @ x.T for x, own in zip(terms_by_arm, y_by_arm, strict=True)], axis=1)
+    return grams, totals
 
 
-def confounding_terms(problem: Problem, y: Floats, chance: Floats) -> tuple[list[ModelTerm], Ints]:
-    """The terms to fit, and the leading confounders. A term confounds by its evidence on the arm times that on y.
+def least_squares(grams: Floats, totals: Floats) -> Floats:
+    """Slopes, arms by terms. The first term is the constant."""
+    arms, terms = totals.shape
+    main, effect = np.transpose([CONSTANT_SCALES, *[TERM_SCALES] * (terms - 1)])
+    penalty = by_arm_and_term(prior_precision(main, effect, alike(arms, ordered=False)))
+    return np.linalg.solve(block_diag(*grams) + penalty, totals.ravel()).reshape(arms, terms)
 
-    The terms are every feature, the products of the leading ones, and the curves and products that both models
-    still leave something to.
-    """
-    together = Screen(problem.covariates, problem.rows, [slice(None)])
-    given = (problem.arm == np.arange(problem.arms)[:, None]).astype(float)
-    given, chance = (given[1:], chance[1:]) if problem.arms == 2 else (given, chance)  # two arms mirror each other
 
-    def confounding(test: Callable[[Floats, Floats], Floats], of_arms: Floats, of_y: Floats) -> Floats:
-        first, *others = (test(each, each**2) for each in problem.sampling.weight * np.vstack([of_y, of_arms]))
-        return np.asarray((1 + first) * (1 + sum(others)))
+@dataclass(frozen=True)
+class ScreenedRows:
+    """The training patients on whom confounders are sought."""
 
-    within_arm = y - np.bincount(problem.arm, y)[problem.arm] / np.bincount(problem.arm)[problem.arm]
-    strength = confounding(together.linear, given - given.mean(axis=1, keepdims=True), within_arm)
-    ranked = strongest(strength, len(problem.rows) // ROWS_PER_TERM)
-    paired = np.sort(ranked[:MOST_PAIRED])
-    curves = confounding(together.curves, given - chance, problem.y)
-    products = confounding(partial(together.products, features=paired), given - chance, problem.y)
-    pairs = [*combinations_with_replacement(np.sort(ranked[:PAIRED]), 2), *paired[positions(products, PRODUCTS)]]
-    terms = [
-        ModelTerm("constant"),
-        *(ModelTerm("linear", feature) for feature in ranked),
-        *(ModelTerm("curve", *position) for position in positions(curves, CURVES)),
-        *(ModelTerm("product", *pair) for pair in pairs),
-    ]
-    return list(dict.fromkeys(terms)), ranked[:SPLIT]
+    covariates: Covariates
+    rows: Ints
+    arm: Ints
+    chance: Floats
+    weight: Floats
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self.covariates, self.rows, [slice(None)])
+
+    @cached_property
+    def given(self) -> Floats:
+        """1{A = a}."""
+        return np.asarray(self.arm == np.arange(len(self.chance))[:, None], dtype=float)
+
+    def strength(self, test: Callable[[Floats, Floats], Floats], of_arms: Floats, of_y: Floats) -> Floats:
+        """Endpoints by terms: a term confounds by its evidence on the arm times that on the endpoint."""
+        of_arms = of_arms[1:] if len(of_arms) == 2 else of_arms  # two arms mirror each other
+        of_y = ratio(of_y, of_y.std(axis=1, keepdims=True))
+        on_arm = sum(test(each, each**2) for each in self.weight * of_arms)
+        return np.array([(1 + test(each, each**2)) * (1 + on_arm) for each in self.weight * of_y])
+
+    def ranked(self, y: Floats) -> Ints:
+        """For each endpoint, the features to fit, from the strongest confounder down."""
+        within_arm = y - ratio(y @ self.given.T, self.given.sum(axis=1)) @ self.given
+        strength = self.strength(self.screen.linear, self.given - self.given.mean(axis=1, keepdims=True), within_arm)
+        return np.array([strongest(each, len(self.rows) // ROWS_PER_TERM) for each in strength])
+
+    def terms(self, ranked: Ints, residual: Floats) -> list[list[ModelTerm]]:
+        """For each endpoint: its features, the leading ones' products, and the bends that both models left over."""
+        in_turn = list(dict.fromkeys(ranked.T.ravel()))
+        paired, unexplained = np.sort(in_turn[:MOST_PAIRED]), self.given - self.chance
+        all_curves = self.strength(self.screen.curves, unexplained, residual)
+        all_products = self.strength(partial(self.screen.products, features=paired), unexplained, residual)
+        found = []
+        for features, curves, products in zip(ranked, all_curves, all_products, strict=True):
+            leading_pairs = combinations_with_replacement(np.sort(features[:PAIRED]), 2)
+            terms = [
+                ModelTerm("constant"),
+                *(ModelTerm("linear", feature) for feature in features),
+                *(ModelTerm("curve", *position) for position in positions(curves, CURVES)),
+                *(ModelTerm("product", *pair) for pair in [*leading_pairs, *paired[positions(products, PRODUCTS)]]),
+            ]
+            found.append(list(dict.fromkeys(terms)))
+        return found
+
+    def leaves(self, ranked: Ints) -> Callable[[Ints], Bools]:
+        """From patients to whether they are in each leaf of small trees, which find steps, boxes and ratios.
+
+        The trees predict the arm, and again what `chance` leaves of it, since a strong trend can hide a box.
+        """
+        given, unexplained = self.given[1:], (self.given - self.chance)[1:]
+        trees = max(min(len(self.rows) // ROWS_PER_TREE, TREES) // len(given), 1)
+        features = np.unique(ranked[:, :SPLIT])
+        forests = [self.forest(features, np.eye(len(features)), np.vstack([given, unexplained]), trees)]
+        if ranked.shape[1] > 1:
+            for features in np.unique(np.sort(ranked[:, :INDEXED]), axis=0):
+                forests.append(self.forest(features, partial_indices(self.screen.z[features], given), unexplained, 1))
+        return lambda rows: np.array(
+            [tree == leaf for forest in forests for tree in forest(rows).T for leaf in range(1, LEAVES)]
+        )
+
+    def forest(self, features: Ints, axes: Floats, targets: Floats, trees: int) -> Callable[[Ints], Ints]:
+        """From patients to their leaf in each tree. Trees split on `axes`, which are weighted sums of the features."""
+        import lightgbm
+
+        z = self.covariates.standardised[features]
+
+        def inputs(rows: Ints) -> Floats:
+            return np.asarray(z.take(rows, axis=1).T @ axes.T)
+
+        data = lightgbm.Dataset(inputs(self.rows), params=SMALL_TREES)
+        boosters = [
+            lightgbm.train(SMALL_TREES, data.set_label(ratio(target, target.std())), trees, keep_training_booster=True)
+            for target in targets
+        ]
+        return lambda rows: np.column_stack(
+            [booster.predict(inputs(rows), pred_leaf=True, num_threads=1) for booster in boosters]
+        )
 
 
 def positions(table: Floats, most: int) -> Ints:
@@ -127,50 +200,8 @@ def positions(table: Floats, most: int) -> Ints:
     return np.column_stack(np.unravel_index(strongest(table.ravel(), most, above=1), table.shape))
 
 
-def treatment_leaves(problem: Problem, features: Ints, chance: Floats) -> Callable[[Ints], Bools]:
-    """From patients to whether they are in each leaf of small trees, which find steps, boxes and ratios.
-
-    The trees predict the arm, and again what `chance` leaves of it, since a strong trend can hide a box.
-    """
-    import lightgbm
-
-    z = problem.covariates.standardised[features]
-    settings = REPRODUCIBLE | {
-        "num_leaves": LEAVES,
-        "learning_rate": 1,
-        "min_gain_to_split": SPLIT_EVIDENCE,
-        "max_bin": 127,
-        "bin_construct_sample_cnt": 1000,
-        "feature_pre_filter": False,
-    }
-    given = problem.arm == np.arange(1, problem.arms)[:, None]
-    unexplained = given - chance[1:]
-    trees = max(min(len(problem.rows) // ROWS_PER_TREE, TREES) // (problem.arms - 1), 1)
-
-    def grown(axes: Floats, targets: Floats, trees: int) -> Callable[[Ints], Ints]:
-        data = lightgbm.Dataset((axes @ z.take(problem.rows, axis=1)).T, params=settings)
-        boosters = [
-            lightgbm.train(settings, data.set_label(ratio(target, target.std())), trees, keep_training_booster=True)
-            for target in targets
-        ]
-        return lambda rows: np.column_stack(
-            [booster.predict((axes @ z.take(rows, axis=1)).T, pred_leaf=True, num_threads=1) for booster in boosters]
-        )
-
-    forests = [grown(np.eye(len(z)), np.vstack([given, unexplained]), trees)]
-    if len(z) > 1:
-        forests.append(grown(partial_indices(z[:INDEXED].take(problem.rows, axis=1), given, len(z)), unexplained, 1))
-    return lambda rows: np.array(
-        [tree == leaf for forest in forests for tree in forest(rows).T for leaf in range(1, LEAVES)]
-    )
-
-
-def partial_indices(z: np.ndarray, given: Bools, width: int) -> Floats:
+def partial_indices(z: Singles, given: Floats) -> Floats:
     """Weights for each two or more of these features: their slopes on the arm. Treatment may follow such a score."""
-    slopes = np.linalg.lstsq((z - z.mean(axis=1, keepdims=True)).T, given.T.astype(float), rcond=None)[0]
+    slopes = np.linalg.lstsq((z - z.mean(axis=1, keepdims=True)).T, given.T, rcond=None)[0]
     slopes = slopes[:, np.argmax((slopes**2).sum(axis=0))]
-    subsets = [list(subset) for size in range(2, len(z) + 1) for subset in combinations(range(len(z)), size)]
-    weights = np.zeros((len(subsets), width))
-    for index, subset in zip(weights, subsets, strict=True):
-        index[subset] = slopes[subset]
-    return weights
+    return np.array([slopes * included for included in product((1, 0), repeat=len(z)) if sum(included) >= 2])

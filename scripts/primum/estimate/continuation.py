@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from primum.data.arrays import Floats
+from primum.data.arrays import Floats, Ints
 from primum.estimate.stage import Stage
 
 RIDGE = 0.25  # patients' worth of evidence for a zero slope, for each term
@@ -17,12 +17,12 @@ class Continuation:
 
     stage: Stage
     basis: Floats  # terms by patients
-    solvers: tuple[Floats, ...]  # for each arm, patients by terms: from the patients' values to its coefficients
+    solvers: tuple[tuple[Ints, Floats], ...]  # each arm's patients, and the map from their values to its coefficients
     leverage: Floats
 
     def expect(self, later: Floats) -> Floats:
         """From (…, patients) to (…, arms, patients). A patient's own value is left out."""
-        expected = np.stack([later @ solver @ self.basis for solver in self.solvers], axis=-2)
+        expected = np.stack([later[..., rows] @ solver @ self.basis for rows, solver in self.solvers], axis=-2)
         residual = (later - self.stage.own(expected)) / (1 - self.leverage)
         expected[..., self.stage.arm, np.arange(len(self.leverage))] = later - residual
         return expected
@@ -31,7 +31,9 @@ class Continuation:
         """From arms by patients to patients: how Σ weights · expect(later) moves with each patient's `later`."""
         own, weights = self.stage.own(weights), weights.copy()
         weights[self.stage.arm, np.arange(len(own))] = own / (1 - self.leverage)
-        through_fits = sum(solver @ (self.basis @ row) for solver, row in zip(self.solvers, weights, strict=True))
+        through_fits = np.empty(len(own))
+        for (rows, solver), of_arm in zip(self.solvers, weights, strict=True):
+            through_fits[rows] = solver @ (self.basis @ of_arm)
         return np.asarray(through_fits - own * self.leverage / (1 - self.leverage))
 
 
@@ -40,9 +42,12 @@ def continuation_of(stage: Stage, weight: Floats) -> Continuation:
     x = x[:, np.ptp(x, axis=0) > 0]
     basis = np.vstack([np.ones(len(x)), ((x - x.mean(axis=0)) / x.std(axis=0)).T])
     penalty = np.diag(np.append(1e-9, np.full(len(basis) - 1, RIDGE * len(basis))))
-    solvers = []
+    solvers, leverage = [], np.empty(len(x))
     for arm in range(stage.arms):
-        weighted = basis * (weight * (stage.arm == arm))
-        solvers.append(np.linalg.solve(weighted @ basis.T + penalty, weighted).T)
-    leverage = np.einsum("ji,ij->i", basis, np.sum(solvers, axis=0))
+        rows = np.flatnonzero(stage.arm == arm)
+        terms = basis[:, rows].T
+        weighted = terms * weight[rows, None]
+        solver = weighted @ np.linalg.inv(terms.T @ weighted + penalty)
+        leverage[rows] = np.einsum("ij,ij->i", terms, solver)
+        solvers.append((rows, solver))
     return Continuation(stage, basis, tuple(solvers), np.minimum(leverage, MOST_LEVERAGE))

@@ -4,11 +4,13 @@ They steer the search and steady the scores. No bound relies on them, and the re
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Cohort
+from primum.data.sampling import Sampling
 from primum.estimate.basis import Spline, stage_terms, standardise
 from primum.estimate.bends import fit_bends
 from primum.estimate.gestimation import Equation
@@ -20,13 +22,33 @@ from primum.study.settings import Learner, Study
 FEW_TERMS = 4
 
 
+@dataclass(frozen=True)
+class EffectDesign:
+    """What one stage's models have in common, whatever the endpoint."""
+
+    covariates: Covariates
+    equation: Equation
+    curves: Sequence[Spline]
+    interim: Floats | None  # patients by the next stage's covariates, less their average response to each arm
+
+
+def effect_designs(
+    cohort: Cohort, study: Study, stages: Sequence[Stage], covariates: Sequence[Covariates], train: Bools
+) -> list[EffectDesign]:
+    designs, sampling = [], cohort.sampling.only(train)
+    for index, stage in enumerate(stages):
+        terms = stage_terms(cohort, study, index)
+        equation = Equation(stage, standardise(terms.terms, stage.history, stage.due).z, sampling)
+        interim = unforeseen(equation, cohort.decisions[index + 1].x) if index + 1 < len(stages) else None
+        designs.append(EffectDesign(covariates[index], equation, terms.curves, interim))
+    return designs
+
+
 def fit_effects(
-    cohort: Cohort,
-    study: Study,
-    stages: Sequence[Stage],
-    covariates: Sequence[Covariates],
+    designs: Sequence[EffectDesign],
     y: Floats,
     train: Bools,
+    sampling: Sampling,
     learners: Sequence[Learner],
     expected: Sequence[Floats] | None = None,
 ) -> tuple[Floats, ...]:
@@ -34,17 +56,16 @@ def fit_effects(
 
     `expected` is, by stage, an offset for the working model.
     """
-    sampling, means = cohort.sampling.only(train), list[Floats]()
-    luck = np.zeros(len(y))
-    for index, stage in reversed(list(enumerate(stages))):
+    means = list[Floats]()
+    luck = np.zeros(len(y))  # the part of the endpoint that comes through what was unforeseen in later covariates
+    for index, design in reversed(list(enumerate(designs))):
+        equation, stage = design.equation, design.equation.stage
         offset = 0.0 if expected is None else np.nan_to_num(expected[index])  # blank where no one needs it
-        mean = offset + predict_mean(covariates[index], y - offset, train, cohort.sampling, learners, study.seed)
-        terms = stage_terms(cohort, study, index)
-        equation = Equation(stage, standardise(terms.terms, stage.history, stage.due).z, sampling)
-        if index + 1 < len(stages):
-            luck = luck + interim_luck(equation, cohort.decisions[index + 1].x, y - mean - luck)
+        mean = offset + predict_mean(design.covariates, y - offset, train, sampling, learners, design.covariates.seed)
+        if design.interim is not None:
+            luck = luck + fitted(design.interim, y - mean - luck, equation.sampling.mass)
         effects = np.zeros((stage.arms, len(y)))
-        effects[1:] = equation.active * steady_effects(equation, terms.curves, y - mean, luck)
+        effects[1:] = equation.active * steady_effects(equation, design.curves, y - mean, luck)
         means.insert(0, mean + effects - np.sum(stage.chance * effects, axis=0))
         y = y - stage.own(effects)
     return tuple(means)
@@ -73,12 +94,11 @@ def shrink(coefficients: Floats, covariance: Floats, others: int) -> Floats:
     return np.asarray(prior * (np.linalg.pinv(covariance + np.diag(prior), hermitian=True) @ coefficients))
 
 
-def interim_luck(equation: Equation, interim: Floats, centred: Floats) -> Floats:
-    """The part of the endpoint that comes through the next covariates, beyond their average response to each arm."""
+def unforeseen(equation: Equation, interim: Floats) -> Floats:
+    """What the history and the arm leave unexplained of the next covariates."""
     mass, x = equation.sampling.mass, equation.stage.history.x
     earlier = np.column_stack([np.ones(len(x)), x - mass @ x, equation.z, equation.given.T])
-    surprise = interim - fitted(earlier, interim, mass)
-    return fitted(surprise, centred, mass)
+    return interim - fitted(earlier, interim, mass)
 
 
 def fitted(x: Floats, y: Floats, mass: Floats) -> Floats:

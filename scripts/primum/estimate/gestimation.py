@@ -19,6 +19,7 @@ from primum.estimate.basis import independent_columns
 from primum.estimate.stage import Stage
 
 MOST_UNEVEN = 2.0  # how far a patient's standard deviation is believed to differ from the typical one
+MOST_LEVERAGE = 0.9
 WORTHWHILE = 0.1  # the share of the variance that inverse-variance weights must save
 
 
@@ -74,6 +75,12 @@ class Equation:
         inverse[kept] = np.linalg.inv(self.gram[kept])
         return np.asarray((self.design.T * self.precision).T @ inverse)
 
+    @cached_property
+    def smoother(self) -> Floats:
+        """Modifiers by patients: from any values to their least-squares slopes."""
+        weighted = self.z.T * self.sampling.mass
+        return np.asarray(np.linalg.pinv(weighted @ self.z, hermitian=True) @ weighted)
+
     def residual(self, centred: Floats) -> Floats:
         return np.asarray(centred - self.design @ ((self.sampling.mass * centred) @ self.sensitivity))
 
@@ -81,7 +88,7 @@ class Equation:
         mass = self.sampling.mass
         # A patient pulls the fit towards their own outcome, most of all in a rare level (the HC2 correction).
         leverage = mass * np.einsum("ij,ij->i", self.sensitivity, self.design)
-        residual = self.residual(centred) / np.sqrt(1 - np.minimum(leverage, 0.9))
+        residual = self.residual(centred) / np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE))
         influence = self.sensitivity * residual[:, None]
         return Estimate((mass * centred) @ self.sensitivity, influence - mass @ influence)
 
@@ -91,9 +98,8 @@ class Equation:
         size = np.abs(self.residual(centred))
         if mass @ size == 0:
             return self
-        slopes = np.linalg.pinv((self.z.T * mass) @ self.z, hermitian=True) @ self.z.T * mass
-        leverage = np.minimum(np.einsum("ij,ji->i", self.z, slopes), 0.9)
-        spread = (self.z @ (slopes @ size) - leverage * size) / (1 - leverage)  # leaves out the patient's own
+        leverage = np.minimum(np.einsum("ij,ji->i", self.z, self.smoother), MOST_LEVERAGE)
+        spread = (self.z @ (self.smoother @ size) - leverage * size) / (1 - leverage)  # leaves out the patient's own
         precision = np.clip(spread * mass.sum() / (mass @ size), 1 / MOST_UNEVEN, MOST_UNEVEN) ** -2
         precision *= mass.sum() / (mass @ precision)
         helps = np.sum((precision * mass * size) ** 2) < (1 - WORTHWHILE) * np.sum((mass * size) ** 2)

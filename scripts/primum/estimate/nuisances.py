@@ -1,7 +1,8 @@
 """Fitting one fold's models: the chance of each arm, and each endpoint by its kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Cohort
 from primum.estimate.arms import Options, stages_of
 from primum.estimate.confounding import adjusted
+from primum.estimate.effects import EffectDesign, effect_designs, fit_effects
 from primum.estimate.endpoint import Endpoint
 from primum.estimate.fit import Fit, search_sample
 from primum.estimate.learners import Covariates, predict_arms
@@ -42,11 +44,8 @@ def fit_fold(
     comparable = has_choice(options[0].offered, first=True)
     stages = stages_of(cohort, options, chances, slice(None))
     fitter = Fitter(cohort, study, stages, covariates, train & comparable, ~train, wanted)
-    endpoints = tuple(map(fitter.endpoint, range(len(study.endpoints))))
-    everyone = Fit(
-        rows=np.arange(len(cohort)), held_out=~train, train=train, chances=tuple(chances), endpoints=endpoints
-    )
-    return everyone.take(kept)
+    rows = np.arange(len(cohort))
+    return Fit(rows=rows, held_out=~train, train=train, chances=tuple(chances), endpoints=fitter.endpoints()).take(kept)
 
 
 @dataclass(frozen=True)
@@ -59,12 +58,14 @@ class Fitter:
     held_out: Bools
     wanted: Bools  # the rows whose predictions are read
 
-    def endpoint(self, index: int) -> Endpoint:
+    def endpoints(self) -> tuple[Endpoint, ...]:
         """Each kind of endpoint has a method here that gives its Y*."""
-        sign = self.study.sign if index == 0 else 1
-        endpoint = self.timed(index) if self.cohort.measurements[index].kind == "time" else self.measured(index)
-        means = self.against_confounding(endpoint.values, endpoint.means)
-        return Endpoint(values=sign * endpoint.values, means=tuple(sign * m for m in means), seen=endpoint.seen)
+        kinds = [measurement.kind for measurement in self.cohort.measurements]
+        fitted = [self.timed(index) if kind == "time" else self.measured(index) for index, kind in enumerate(kinds)]
+        outcome, *adverse_events = self.against_confounding(fitted)
+        sign = self.study.sign
+        signed = replace(outcome, values=sign * outcome.values, means=tuple(sign * mean for mean in outcome.means))
+        return signed, *adverse_events
 
     def measured(self, index: int) -> Endpoint:
         """Y* = μ + 1{seen} / P(seen) · (Y − μ), which has Y's mean if either model is right."""
@@ -95,22 +96,23 @@ class Fitter:
             self.covariates[-1], last.arm, last.arms, y, self.train, sampling, learners, seed, ordered, self.wanted
         )
 
+    @cached_property
+    def designs(self) -> list[EffectDesign]:
+        return effect_designs(self.cohort, self.study, self.stages, self.covariates, self.train)
+
     def effects(self, index: int, y: Floats, expected: Sequence[Floats] | None = None) -> tuple[Floats, ...]:
-        from primum.estimate.effects import fit_effects
+        return fit_effects(self.designs, y, self.train, self.cohort.sampling, self.learners(index), expected)
 
-        learners = self.learners(index)
-        return fit_effects(self.cohort, self.study, self.stages, self.covariates, y, self.train, learners, expected)
-
-    def against_confounding(self, y: Floats, means: Sequence[Floats]) -> list[Floats]:
+    def against_confounding(self, endpoints: Sequence[Endpoint]) -> list[Endpoint]:
         """Held-out patients are scored with models that shrink no confounder. The search keeps the steadier ones."""
-        means = list(means)
+        y, by_stage = np.array([endpoint.values for endpoint in endpoints]), list[Floats]()
         for k, stage in reversed(list(enumerate(self.stages))):
-            effect = stage.own(stage.contrasts(means[k]))
+            means = np.array([endpoint.means[k] for endpoint in endpoints])
+            effects = stage.own(stage.contrasts(means))
             if self.cohort.decisions[k].probability is None:
                 train, sampling = self.train, self.cohort.sampling
-                unshrunk = adjusted(
-                    self.covariates[k], stage.arm, stage.arms, y, means[k], stage.chance, train, sampling
-                )
-                means[k] = np.where(self.held_out, unshrunk, means[k])
-            y = y - effect
-        return means
+                unshrunk = adjusted(self.covariates[k], stage.arm, stage.arms, y, means, stage.chance, train, sampling)
+                means = np.where(self.held_out, unshrunk, means)
+            by_stage.insert(0, means)
+            y = y - effects
+        return [replace(each, means=tuple(means[index] for means in by_stage)) for index, each in enumerate(endpoints)]
