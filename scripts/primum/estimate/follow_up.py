@@ -79,10 +79,10 @@ class Leg:
         return without.fit(rows, self.start, self.stop, self.lost, sampling, periods)
 
     def uncensored(self, censoring: Hazard, rows: Ints, arm: int, before: Floats, stop: Ints | None = None) -> Floats:
-        """Periods by patients: G_t, the chance `before` the leg times Π (1 − c(s)) over its s < t, up to `stop`."""
+        """G_t, periods by patients: the chance `before` the leg, times Π (1 − c(s)) over the leg's s < t."""
         hazard = censoring.of(rows, arm, self.start[rows], stop)
-        stays = np.vstack([before, 1 - hazard[:-1]])
-        return np.maximum(accumulate(np.multiply, np.maximum(stays, 0, out=stays)), LEAST_CHANCE, out=stays)
+        stays = np.vstack([before, np.maximum(1 - hazard[:-1], 0)])
+        return np.maximum(accumulate(np.multiply, stays), LEAST_CHANCE)
 
 
 def in_blocks(rows: Bools) -> Iterator[Ints]:

@@ -34,8 +34,8 @@ class Hazard:
         """Periods 0…K by these patients, each of whom is at risk from their `first` period to their `last`."""
         hazard = np.repeat(self.ratios[arm].take(rows, axis=1), np.diff(self.starts), axis=0)
         hazard *= self.baseline[arm, :, None]
-        period = np.arange(len(hazard))[:, None]
-        hazard[: first.max(initial=0)] *= period[: first.max(initial=0)] >= first
+        period, early = np.arange(len(hazard))[:, None], slice(first.max(initial=0))
+        hazard[early] *= period[early] >= first
         if last is not None:
             hazard *= period <= last
         return hazard

@@ -70,7 +70,8 @@ class Fitter:
     def measured(self, index: int) -> Endpoint:
         """Y* = μ + 1{seen} / P(seen) · (Y − μ), which has Y's mean if either model is right."""
         y, last = self.cohort.measurements[index].values, self.stages[-1]
-        blank, seen, one_decision = np.isnan(y), np.ones(last.open.shape), len(self.stages) == 1
+        blank, seen = np.isnan(y), np.ones(last.open.shape)
+        one_decision = len(self.stages) == 1
         if blank.any() or one_decision:
             model = self.last_model(y, self.learners(index))
         if blank.any():
@@ -107,12 +108,12 @@ class Fitter:
         """Held-out patients are scored with models that shrink no confounder. The search keeps the steadier ones."""
         y, by_stage = np.array([endpoint.values for endpoint in endpoints]), list[Floats]()
         for k, stage in reversed(list(enumerate(self.stages))):
-            means = np.array([endpoint.means[k] for endpoint in endpoints])
-            effects = stage.own(stage.contrasts(means))
+            steady = means = np.array([endpoint.means[k] for endpoint in endpoints])
             if self.cohort.decisions[k].probability is None:
                 train, sampling = self.train, self.cohort.sampling
-                unshrunk = adjusted(self.covariates[k], stage.arm, stage.arms, y, means, stage.chance, train, sampling)
-                means = np.where(self.held_out, unshrunk, means)
+                means = adjusted(self.covariates[k], stage.arm, stage.arms, y, steady, stage.chance, train, sampling)
+                np.copyto(means, steady, where=~self.held_out)
             by_stage.insert(0, means)
-            y = y - effects
+            if k > 0:
+                y = y - stage.own(stage.contrasts(steady))
         return [replace(each, means=tuple(means[index] for means in by_stage)) for index, each in enumerate(endpoints)]

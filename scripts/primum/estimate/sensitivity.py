@@ -20,6 +20,7 @@ from scipy.optimize import brentq
 from primum.data.arrays import Floats, Ints
 from primum.data.cohort import Cohort
 from primum.data.history import History
+from primum.data.sampling import Sampling
 from primum.estimate.folds import subsample
 from primum.estimate.intervals import mean_of, ratio
 from primum.estimate.learners.covariates import Covariates, ModelTerm
@@ -112,20 +113,11 @@ def sensitivity(
         bound = means.lower(study.confidence) if quantity == GAIN else means.upper(study.confidence)
         room, margin = towards * (limit - means.estimate[0]), abs(bound[0] - means.estimate[0])
 
-        def room_left(strength: float, bias: Floats) -> float:
-            """At the bound, whose margin grows with the error of estimate and bias together."""
-            shift = strength / np.sqrt(1 - strength) * bias
-            before, after = mean_of(np.array([scores, scores + shift]), sampling).se
-            return float(room - sampling.mass @ shift - margin * ratio(after, before))
-
         found = [(each, each.largest_bias()) for each in exposures(cohort, scorer, chances, quantity, scale)]
         exposed, bias = max(found, key=lambda pair: sampling.mass @ pair[1], default=(None, np.zeros(1)))
         if exposed is None or not bias.any():
             return None
-        at_estimate = strength_of(float(max(room, 0) / (sampling.mass @ bias)))
-        at_bound = 0.0 if room_left(0, bias) <= 0 else at_estimate
-        if at_bound and room_left(at_estimate, bias) < 0:
-            at_bound = brentq(room_left, 0, at_estimate, args=(bias,), xtol=1e-7)
+        at_estimate, at_bound = undoing_strengths(scores, bias, room, margin, sampling)
         return {
             "estimate": at_estimate,
             "bound": at_bound,
@@ -135,6 +127,23 @@ def sensitivity(
 
     caps = enumerate(zip(study.adverse_events, study.caps, strict=True), start=1)
     return {"gain": entry(GAIN, 0), "added_risk": {event.name: entry(index, cap) for index, (event, cap) in caps}}
+
+
+def undoing_strengths(
+    scores: Floats, bias: Floats, room: float, margin: float, sampling: Sampling
+) -> tuple[float, float]:
+    """Those at which the estimate, and its bound, use up the `room` between the estimate and the limit."""
+
+    def room_left(strength: float) -> float:
+        """At the bound, whose `margin` grows with the error of estimate and bias together."""
+        shift = strength / np.sqrt(1 - strength) * bias
+        before, after = mean_of(np.array([scores, scores + shift]), sampling).se
+        return float(room - sampling.mass @ shift - margin * ratio(after, before))
+
+    at_estimate = strength_of(float(max(room, 0) / (sampling.mass @ bias)))
+    if room_left(0) <= 0:
+        return at_estimate, 0.0
+    return at_estimate, brentq(room_left, 0, at_estimate, xtol=1e-7) if room_left(at_estimate) < 0 else at_estimate
 
 
 def strength_of(c: float) -> float:

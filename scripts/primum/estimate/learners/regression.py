@@ -13,6 +13,7 @@ from primum.estimate.learners.problem import Problem
 LONGEST_STEP = 4.0  # in log odds; from a rare event, Newton's method overshoots
 SETTLED = 4.0  # the chi-square of a Newton step, after which the next would be far smaller
 MOST_STEPS = 30
+MOST_LEVERAGE = 0.9  # of a row on its own fitted value, so that dividing by 1 − leverage stays finite
 
 
 @dataclass(frozen=True)
@@ -104,5 +105,5 @@ def own_pull(problem: Problem, design: Floats, fit: Regression) -> Floats:
                 np.einsum("ji,ij->i", solved, sampling.totals((block * values[rows]).T)[sampling.cluster])
                 for values in (fit.gradient, fit.curvature)
             )
-        pulls.append(pull / (1 - np.clip(leverage, 0, 0.9)))
+        pulls.append(pull / (1 - np.clip(leverage, 0, MOST_LEVERAGE)))
     return np.concatenate(pulls)
