@@ -83,6 +83,8 @@ def choice_among(
     covariance = errors @ errors.T
     is_fixed = np.array([c.arm > 0 for c in finalists])
     is_boldest = np.array([boldest is not None and c.is_same_policy(boldest) for c in finalists])
+    if arms > 1:  # these patients picked which arm the refit gives, so it gets no more of the error rate than the rest
+        is_boldest &= ~is_fixed
     lower = gain.lower(joint_confidences(covariance, is_fixed, is_boldest, confidence, arms))
     return choose(gain, covariance, lower, np.array([c.predicted for c in finalists]), is_fixed)
 

@@ -34,7 +34,7 @@ def joint_confidences(covariance: Floats, fixed: Bools, boldest: Bools, confiden
     """
     rate, se = 1 - confidence, np.sqrt(np.maximum(np.diag(covariance), 1e-300))
     if len(se) == 1:
-        return np.array([confidence if boldest.all() and not fixed.all() else 1 - rate / 2])
+        return np.array([confidence if boldest.all() and not fixed.all() else 1 - rate / (2 * arms)])
     values, vectors = np.linalg.eigh(covariance / np.outer(se, se))
     draws = normal_draws(len(se)) @ ((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T)
     rates = np.where(fixed, rate / (2 * arms), 0.0)
