@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from primum.evaluation import evaluate
     from primum.policies.policy_file import load_policy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["StudyError", "evaluate", "learn", "load_policy"]
 
 # Imported on first use: every workflow job starts here, and most need little of the package.
