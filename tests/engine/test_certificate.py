@@ -8,7 +8,9 @@ from scipy import stats
 
 import primum
 from primum.certify.candidates import Candidates, Splits
+from primum.certify.certificate import choice_among
 from primum.certify.choose import choose, joint_confidences
+from primum.certify.finalists import Candidate
 from primum.certify.personalisation import raked
 from primum.certify.refit import Refit
 from primum.certify.walk import check_fixed, walk
@@ -18,7 +20,7 @@ from primum.data.sampling import Sampling
 from primum.estimate.endpoint import Endpoint
 from primum.estimate.intervals import Means
 from primum.estimate.quantities import Quantity, ever_given
-from primum.estimate.scores import Scorer
+from primum.estimate.scores import Effects, Scorer
 from primum.estimate.stage import Stage
 from primum.policies.rule import Rule
 from primum.policies.terms import Factor, Terms
@@ -89,6 +91,7 @@ def test_evidence_moves_against_a_refit_even_where_the_model_sees_no_harm(breadt
     refit = Refit(path_to(breadth), candidates, scorer, PatientGroup(scorer.stages))
     moved = refit.evidence(level, refit.sample.chances(refit.path, level), tested)[0]
     assert moved[1].estimate == pytest.approx(max(breadth, 1) * tested[1].estimate)
+    assert moved[1].se == pytest.approx(max(breadth, 1) * tested[1].se)
     assert moved[0].estimate == pytest.approx(min(breadth, 1) * tested[0].estimate)
 
 
@@ -99,6 +102,18 @@ def test_lower_bounds_hold_jointly_along_nested_rules():
     confidences = joint_confidences(covariance, last == 19, last == 15, 0.95, 1)
     assert confidences[19] == 0.975 and confidences[15] < confidences[0]
     assert (errors > stats.norm.ppf(confidences)).any(axis=1).mean() == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize("passed", [1, 3])
+def test_the_arm_that_looks_best_gets_no_more_of_the_error_rate_than_the_others(passed):
+    def everyone(arm, z):
+        gain = replace(Means.zeros(1), estimate=np.array([z]), variance=np.ones(1), dof=np.full(1, 1e6))
+        errors = np.sqrt(0.5) * np.eye(4)[[0, arm]].sum(axis=0)  # the arms share the control's noise
+        return Candidate(arm=arm, effects=Effects({0: gain}, np.full(1, 99)), errors=errors, predicted=z, passed=True)
+
+    finalists = [everyone(1, 2.0), everyone(2, 0.5), everyone(3, 0.1)][:passed]
+    choice = choice_among(finalists, finalists[0], 0.95, arms=3)
+    assert choice.gain_lower == pytest.approx(2 - stats.norm.ppf(1 - 0.025 / 3), abs=1e-3)
 
 
 @pytest.mark.parametrize(

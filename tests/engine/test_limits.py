@@ -18,6 +18,15 @@ def test_two_caps_and_a_budget_all_hold():
     assert sum(limit["binds"] for limit in result.summary["limits"]) >= 2
 
 
+def test_a_cap_among_so_few_that_a_sample_misses_them_all():
+    scenario = SCENARIOS["planted"]
+    study = scenario.study() | QUICK | {"folds": 3, "repeats": 1, "seed": 4}
+    study["adverse_events"][0] |= {"among": "x3 > 0.997", "max_added_risk": 0.5}
+    summary = primum.learn(scenario.draw(10_000, 1), study).summary
+    (risk,) = summary["policies"]["recommended"]["added_risk"].values()
+    assert risk["upper"] <= 0.5
+
+
 def test_the_summary_names_the_limit_that_binds_and_its_price():
     scenario = SCENARIOS["plain"]
     frame = scenario.draw(6000, 1)

@@ -7,13 +7,14 @@ from primum.estimate.arms import options_of
 from primum.study.study_file import parse_study
 
 
-def open_arms(frame, cap, **treatment):
+def open_arms(frame, cap, keys=(), **treatment):
     study = parse_study(
         {
             "covariates": ["age", "egfr"],
             "treatment": {"column": "arm", **treatment},
             "outcome": {"column": "y"},
             "adverse_events": [{"column": "harm", "max_added_risk": cap}],
+            **dict(keys),
         }
     )
     cohort = engine.prepare(frame, study)
@@ -33,6 +34,15 @@ def test_a_seldom_treated_kind_is_closed_only_where_an_unseen_harm_would_matter(
     treatable = open_arms(frame.assign(arm=rng.binomial(1, np.where(low, 0.04, 0.5))), cap)[1]
     assert treatable[low].mean() == pytest.approx(0 if closed else 1, abs=0.15)
     assert treatable[~low].mean() > 0.98
+
+
+@pytest.mark.parametrize(("weight", "closed"), [(1, False), (8, True)])
+def test_a_seldom_treated_kind_counts_by_its_weight(weight, closed):
+    rng, frame = patients(1, n=6000)
+    low = frame.egfr < 21.5
+    frame = frame.assign(arm=rng.binomial(1, np.where(low, 0.03, 0.5)), w=np.where(low, weight, 1))
+    treatable = open_arms(frame, 0.018, {"weight": "w"})[1]
+    assert treatable[low].mean() == pytest.approx(0 if closed else 1, abs=0.15)
 
 
 def test_a_patient_barred_from_one_arm_may_get_another():

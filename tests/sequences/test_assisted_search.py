@@ -17,6 +17,7 @@ from primum.estimate.arms import options_of
 from primum.estimate.stage import Stage
 from primum.policies.rule import best_arm
 from primum.policies.terms import Factor
+from primum.search.applied import PatientGroup
 from primum.search.assisted import search_path
 from primum.search.assisted.hinge import PENALTY, Hinge
 from primum.search.assisted.linear import LinearRules, best_cut
@@ -132,7 +133,7 @@ def test_the_path_climbs_in_fine_steps_even_where_patients_are_alike(name, basel
         mapping["stages"][0]["covariates"] = []
     training, study, _ = first_fold(SCENARIOS[name].draw(3000, 1), mapping)
     path = search_path(training, study)
-    chances = [np.concatenate(stage) for stage in zip(*map(training.chances, path.knots), strict=True)]
+    chances = PatientGroup(training.stages).chances(path, path.levels)
     totals = training.totals(chances)
     loads = training.loads(totals, training.variances(chances))
     assert (loads <= path.levels + 0.01).all() and (np.diff(path.levels) > 0).all()

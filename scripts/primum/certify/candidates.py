@@ -60,7 +60,7 @@ class Candidates:
         return chances
 
     def blocks(self, levels: Floats) -> Iterator[Floats]:
-        size = max(BLOCK_CELLS // self.scorer.patients, 2)
+        size = max(BLOCK_CELLS // self.scorer.patients, 1)
         return (levels[start : start + size] for start in range(0, len(levels), size))
 
     def effects(self, levels: Floats, chances: Chances, quantities: Iterable[int] | None = None) -> Effects:
@@ -75,11 +75,12 @@ class Candidates:
         """
         mass = self.scorer.sampling.mass
         differ = [((own - other) ** 2 @ mass).sum(axis=1) / 2 for own, other in zip(chances, comparator, strict=True)]
-        return np.asarray(1 + np.interp(levels, *self.instability) / np.maximum(np.max(differ, axis=0), 1e-12))
+        instability = np.interp(np.searchsorted(self.levels, levels), *self.instability)
+        return np.asarray(1 + instability / np.maximum(np.max(differ, axis=0), 1e-12))
 
     @cached_property
-    def instability(self) -> tuple[Floats, Floats]:
-        """At some levels, the variance of a patient's decisions from one study to another.
+    def instability(self) -> tuple[Ints, Floats]:
+        """At some positions in `levels`, the variance of a patient's decisions from one study to another.
 
         For a smooth policy that is the jackknife's. A yes/no decision turns in proportion to the standard deviation
         of its score, not the variance. With normal errors in the score, the part that makes J folds covary is
@@ -88,7 +89,7 @@ class Candidates:
         spots = np.unique(np.linspace(0, len(self.levels) - 1, STABILITY_LEVELS).astype(np.int64))
         levels, folds = self.levels[spots], len(self.paths)
         if folds == 1:
-            return levels, np.zeros(len(levels))
+            return spots, np.zeros(len(levels))
         by_fold = [self.splits.some.chances(repeats[0], levels) for repeats in self.paths]
         total = np.zeros(len(levels))
         for chances in map(np.array, zip(*by_fold, strict=True)):
@@ -96,7 +97,7 @@ class Candidates:
             smooth = self.paths[0][0].knots[0][0].beta is not None
             variance = spread * (folds - 1) ** 2 / folds if smooth else np.pi * (folds - 1) * spread**2
             total += np.minimum(variance, PURE_NOISE * (1 - 1 / chances.shape[2]))
-        return levels, total
+        return spots, total
 
 
 def thinned(levels: Floats, count: int) -> Floats:

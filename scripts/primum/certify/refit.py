@@ -26,7 +26,8 @@ class Refit:
 
             refit = model(refit) + r · (held-out estimate − model(folds' policies))
 
-        where r is the ratio of their treated shares. It stands only where it is worse than the held-out estimate.
+        where r is the ratio of their treated shares. It stands only where it is worse than the held-out estimate,
+        and the error grows with r but does not shrink.
         """
         by_fold = [self.sample.chances(path, levels) for path in self.candidates.members]
         folds = [sum(stage[1:], stage[0]) / len(stage) for stage in zip(*by_fold, strict=True)]
@@ -38,7 +39,7 @@ class Refit:
             growth = 1.0 if self.models.quantities[quantity].among_treated else breadth
             change = of_refit + growth * (means.estimate - of_folds) - means.estimate
             worse = np.minimum(change, 0) if quantity == GAIN else np.maximum(change, 0)
-            moved[quantity] = means.shifted(worse).inflated(np.maximum(breadth, 1))
+            moved[quantity] = means.widened(np.maximum(breadth, 1)).shifted(worse)
         return Effects(moved, tested.followers * np.minimum(breadth, 1)), predicted[GAIN][0]
 
 

@@ -41,9 +41,9 @@ def options_of(cohort: Cohort, study: Study, overlaps: Sequence[Overlap], *, cap
         zip(cohort.decisions, cohort.histories, overlaps, strict=True)
     ):
         first, arms = index == 0, np.arange(len(decision.arms))[:, None]
-        offered = overlap.support(history).tried(history)
+        offered = overlap.support(history, cohort.sampling.mass).tried(history)
         offered = np.where(decision.due & offered.any(axis=0), offered, arms == decision.arm)
-        support = overlap.support(history, least, cap, first=first)
+        support = overlap.support(history, cohort.sampling.mass, least, cap, first=first)
         tried = support.tried(history)
         columns = tuple(dict.fromkeys([*rule_columns(study, index), *(f.column for f in support.features)]))
         supported = supported & (~decision.due | (has_choice(tried, first=first) & familiar(cohort, index, columns)))

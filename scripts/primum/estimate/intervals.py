@@ -63,8 +63,11 @@ class Means:
 
     def scaled(self, factor: Floats) -> "Means":
         """For a positive factor."""
-        stretched = replace(self, estimate=self.estimate * factor, rise=self.rise * factor, fall=self.fall * factor)
-        return stretched.inflated(factor**2)
+        return replace(self.widened(factor), estimate=self.estimate * factor)
+
+    def widened(self, factor: Floats) -> "Means":
+        """The same estimates, with errors so many times as large."""
+        return replace(self, variance=self.variance * factor**2, rise=self.rise * factor, fall=self.fall * factor)
 
     def inflated(self, factor: Floats | float) -> "Means":
         return replace(self, variance=self.variance * factor)

@@ -33,7 +33,7 @@ class Noise:
     third_moment: Floats  # w³ m₃ / g²
     step_squares: Floats  # g · step², where a step is w/g times one more event, or one more residual from the tail
     step_cubes: Floats  # g · step³
-    seen: tuple[Floats, Floats, Floats]  # w 1{A = a} r / g, its square and its cube
+    seen: Floats  # w 1{A = a} r / g
     yes_no: bool  # and seen in full for everyone, so that the model's mean fixes the moments exactly
 
 
@@ -57,7 +57,7 @@ def noise_of(endpoint: Endpoint, span: tuple[float, float] | None, stage: Stage,
         third_moment=(mass * third * weight * weight).ravel(),
         step_squares=(mass * event * step).ravel(),
         step_cubes=(mass * event * step * step).ravel(),
-        seen=(seen, seen * seen, seen * seen * seen),
+        seen=seen,
         yes_no=span is not None and bool((endpoint.seen == 1).all()),
     )
 
@@ -115,14 +115,13 @@ class Departures:
         rise, fall = (np.maximum(ratio(sign * third + unseen * step, variance + unseen), 0) for sign in (1, -1))
         # The path passes the estimate where it has made the estimate's own correction to the model.
         # It is convex, so its tangent is not followed below what the residuals show.
-        seen = squares @ noise.seen[1]
-        variance = np.maximum(
-            variance + ratio(third, variance) * (self.flat @ noise.seen[0]), np.minimum(seen, variance)
-        )
+        seen_squares = noise.seen**2
+        seen = squares @ seen_squares
+        variance = np.maximum(variance + ratio(third, variance) * (self.flat @ noise.seen), np.minimum(seen, variance))
         rest = np.maximum(means.variance - (seen if noise.yes_no else variance), 0)
         skew = means.rise - means.fall
         if noise.yes_no:  # what the residuals happened to show gives way to what the model expects
-            skew = ratio(skew * means.variance - cubes @ noise.seen[2], variance + rest)
+            skew = ratio(skew * means.variance - cubes @ (seen_squares * noise.seen), variance + rest)
         if self.sampling.cluster is not None:  # a few clusters say little of skew, so an unseen one stands in for it
             rest, skew = rest + self.unseen_cluster(noise) ** 2, np.zeros(len(skew))
         return Means(

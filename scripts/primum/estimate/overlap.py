@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit, rel_entr
 
-from primum.data.arrays import Bools, Floats
+from primum.data.arrays import Bools, Floats, Ints
 from primum.data.cohort import Cohort
 from primum.data.history import History, given_features
 from primum.data.sampling import Sampling
@@ -56,15 +56,17 @@ class Overlap:
     never_due: tuple[Box, ...] = ()
     needs_mark: bool = False  # some patients were not due, and their history does not show it
 
-    def support(self, history: History, least: float = 0.0, tolerated: float = 0.0, *, first: bool = True) -> Support:
-        """An arm is closed where its chance is under `least`, unless that is so for only a `tolerated` share.
+    def support(
+        self, history: History, mass: Floats, least: float = 0.0, tolerated: float = 0.0, *, first: bool = True
+    ) -> Support:
+        """An arm is closed where its chance is under `least`, unless that is so for only a `tolerated` share of `mass`.
 
         A later control is never closed for being seldom given, since that would force a treatment.
         """
         untried = []
         for index, arm in enumerate(self.arms):
             never, seldom = arm.region(history.x, 0.0), arm.region(history.x, least if index or first else 0.0)
-            matters = seldom != never and np.mean(seldom.holds(history.x) & ~never.holds(history.x)) > tolerated
+            matters = seldom != never and mass @ (seldom.holds(history.x) & ~never.holds(history.x)) > tolerated
             untried.append(seldom if matters else never)
         return Support.of(history.features, tuple(untried), Region(self.never_due))
 
@@ -86,7 +88,7 @@ def find_overlaps(cohort: Cohort, study: Study) -> tuple[Overlap, ...]:
     return tuple(overlaps)
 
 
-def sample_of(rows: Bools, history: History, seed: int) -> Any:
+def sample_of(rows: Bools, history: History, seed: int) -> Ints:
     most = int(np.clip(MOST_CELLS // max(len(history.features), 1), MOST_ROWS // 4, MOST_ROWS))
     return subsample(np.flatnonzero(rows), most, seed)
 

@@ -164,7 +164,7 @@ class Scorer:
         theta = ratio(scores @ mass, share)
         error = mean_of(scores - theta[:, None] * counted, self.sampling)
         error = departures.tilted(error, self.noise(quantity))
-        return replace(error.scaled(ratio(np.ones(1), share)), estimate=theta)
+        return replace(error.widened(ratio(np.ones(1), share)), estimate=theta)
 
 
 def backward_step(stage: Stage, model: Floats, later: Floats) -> Floats:

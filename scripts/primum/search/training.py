@@ -15,7 +15,7 @@ from primum.estimate.noise import Departures
 from primum.estimate.quantities import GAIN, SHARE
 from primum.estimate.scores import Chances, Scorer
 from primum.estimate.stage import Stage
-from primum.policies.rule import Rule, best_arm, one_hot
+from primum.policies.rule import best_arm, one_hot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +63,9 @@ class Training:
 
     @cached_property
     def scales(self) -> Floats:
-        """For each limit, 1 / P(among)."""
+        """For each limit, 1 / P(among). A sample that holds no such patient is taken to have just missed one."""
         shares = [1.0 if of.among is None else self.mass @ of.among for of in self.scorer.quantities[1:SHARE]]
-        return ratio(np.ones(len(shares)), np.array(shares))
+        return 1 / np.array([share or 1 / len(self.mass) for share in shares])
 
     @cached_property
     def room(self) -> Floats:
@@ -98,9 +98,8 @@ class Training:
     def least_se(self) -> Floats:
         """Even with no event, a bound allows for z² of them, each with the weight of a follower."""
         weight = np.prod([stage.arms for stage in self.stages]) / self.size
-        return np.asarray(
-            max(self.z, 1) * weight * self.scales * [self.event_size(1 + i) for i in range(len(self.limits))]
-        )
+        events = [self.event_size(1 + index) for index in range(len(self.limits))]
+        return np.asarray(max(self.z, 1) * weight * self.scales * events)
 
     def event_size(self, quantity: int) -> float:
         of = self.scorer.quantities[quantity]
@@ -116,10 +115,6 @@ class Training:
         """About that of a policy that treats everyone: the noise of two of the last stage's open arms."""
         last = self.stages[-1]
         return np.sqrt(self.noise @ last.open.ravel() * 2 / last.arms + self.least_se**2)
-
-    def chances(self, rules: Sequence[Rule]) -> Chances:
-        """Of one policy."""
-        return [rule.chances(stage.history, stage.open)[None] for rule, stage in zip(rules, self.stages, strict=True)]
 
     def totals(self, chances: Chances) -> Floats:
         """Policies by (the gain, then each limit's cost), as the models predict them."""

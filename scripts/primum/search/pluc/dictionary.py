@@ -19,7 +19,7 @@ from primum.policies.boxes import Box, nodes_of
 from primum.search.pluc.slopes import candidate_slopes
 
 MOST_PER_EFFECT = 24
-TREES = 10
+TREES = 5  # for each effect
 FAITHFUL = 0.003  # of an effect's variance may be left unexplained
 SMOOTH_ENOUGH = 0.02  # and this much, before trees are worth growing
 
@@ -55,7 +55,7 @@ def candidate_boxes(x: Floats, targets: Floats, mass: Floats) -> tuple[Box, ...]
     boxes: list[Box] = []
     for target in targets:
         booster = lightgbm.Booster(settings, data.set_label(target))
-        for _ in range(TREES // 2):
+        for _ in range(TREES):
             booster.update()
         boxes += nodes_of(booster)
     return tuple(dict.fromkeys(boxes))

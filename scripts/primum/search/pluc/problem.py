@@ -44,7 +44,7 @@ def problem_of(training: Training) -> ConstrainedProblem:
     effects = np.where(stage.open, effects, usual[..., None])
     return ConstrainedProblem(
         training=training,
-        benefit=effects[0] / span_of(training, GAIN)[1],
+        benefit=effects[0] / range_of(training, GAIN)[1],
         cost=np.tensordot(shares, effects[1:], 1),
         shares=shares,
         allowance=allowance,
@@ -52,7 +52,7 @@ def problem_of(training: Training) -> ConstrainedProblem:
     )
 
 
-def span_of(training: Training, quantity: int) -> tuple[float, float]:
+def range_of(training: Training, quantity: int) -> tuple[float, float]:
     """The lowest value of an endpoint, and its range."""
     of = training.scorer.quantities[quantity]
     low, high = of.span or (float(of.endpoint.values.min()), float(of.endpoint.values.max()))

@@ -11,7 +11,7 @@ from primum.estimate.noise import SMALLEST_CHANCE
 from primum.policies.link import link
 from primum.search.pluc.criterion import Criterion
 from primum.search.pluc.frank_wolfe import Solution
-from primum.search.pluc.problem import ConstrainedProblem, span_of
+from primum.search.pluc.problem import ConstrainedProblem, range_of
 from primum.study.settings import Study
 
 EDGE = 1e-6
@@ -32,7 +32,7 @@ class ArmPair:
 
 def comparison_of(problem: ConstrainedProblem, quantity: int, arm: int) -> ArmPair:
     (stage,), endpoint = problem.training.stages, problem.training.scorer.quantities[quantity].endpoint
-    (low, size), pair = span_of(problem.training, quantity), [0, arm]
+    (low, size), pair = range_of(problem.training, quantity), [0, arm]
     clever = np.array([[-1], [1]]) * stage.open[arm] / np.maximum(stage.chance[pair], SMALLEST_CHANCE)
     had = (stage.arm == np.array(pair)[:, None]).astype(float)
     return ArmPair((endpoint.values - low) / size, (endpoint.means[0][pair] - low) / size, clever, had)
@@ -86,7 +86,7 @@ def alternate(
     while True:
         scores, cost = np.array(iterates), problem.cost[arm]
         for limit, harm in enumerate(harms):
-            counts = problem.shares[limit] * span_of(training, 1 + limit)[1] * training.counted(limit)
+            counts = problem.shares[limit] * range_of(training, 1 + limit)[1] * training.counted(limit)
             cost = cost + counts * correction(harm, link(scores, plain.beta) * training.counted(limit))
         criterion = criterion_of(problem.benefit[arm] + correction(outcome, scores), cost)
         if change <= study.gamma or len(iterates) > study.max_iter:
