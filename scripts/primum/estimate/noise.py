@@ -113,25 +113,32 @@ class Departures:
         step = ratio(sizes @ noise.step_cubes, step_squares)
         unseen = UNSEEN_EVENTS * step**2
         rise, fall = (np.maximum(ratio(sign * third + unseen * step, variance + unseen), 0) for sign in (1, -1))
-        # The path passes the estimate where it has made the estimate's own correction to the model.
-        # It is convex, so its tangent is not followed below what the residuals show.
-        seen_squares = noise.seen**2
-        seen = squares @ seen_squares
-        variance = np.maximum(variance + ratio(third, variance) * (self.flat @ noise.seen), np.minimum(seen, variance))
-        rest = np.maximum(means.variance - (seen if noise.yes_no else variance), 0)
-        skew = means.rise - means.fall
-        if noise.yes_no:  # what the residuals happened to show gives way to what the model expects
-            skew = ratio(skew * means.variance - cubes @ (seen_squares * noise.seen), variance + rest)
-        if self.sampling.cluster is not None:  # a few clusters say little of skew, so an unseen one stands in for it
-            rest, skew = rest + self.unseen_cluster(noise) ** 2, np.zeros(len(skew))
+        variance, skew = self.at_estimate(means, noise, variance, third)
         return Means(
             estimate=means.estimate,
-            variance=variance + rest,
+            variance=variance,
             rise=np.maximum(rise, skew),
             fall=np.maximum(fall, -skew),
             saturation=ratio(step**2, step_squares) * noise.yes_no,
             dof=np.clip(self.units - 1, 1, self.sampling.dof),
         )
+
+    def at_estimate(self, means: Means, noise: Noise, expected: Floats, third: Floats) -> tuple[Floats, Floats]:
+        """The variance and skew of the whole score, from the residuals' `expected` variance and `third` moment.
+
+        The path passes the estimate where it has made the estimate's own correction to the model.
+        It is convex, so its tangent is not followed below what the residuals show.
+        """
+        seen_squares = noise.seen**2
+        seen, correction = self.squares @ seen_squares, self.flat @ noise.seen
+        residual = np.maximum(expected + ratio(third, expected) * correction, np.minimum(seen, expected))
+        variance = residual + np.maximum(means.variance - (seen if noise.yes_no else residual), 0)
+        if self.sampling.cluster is not None:  # a few clusters say little of skew, so an unseen one stands in for it
+            return variance + self.unseen_cluster(noise) ** 2, np.zeros(len(variance))
+        skew = means.rise - means.fall
+        if noise.yes_no:  # what the residuals happened to show gives way to what the model expects
+            skew = ratio(skew * means.variance - self.cubes[0] @ (seen_squares * noise.seen), variance)
+        return variance, skew
 
     def unseen_cluster(self, noise: Noise) -> Floats:
         """How far the estimate would move, had one cluster been among the riskiest.

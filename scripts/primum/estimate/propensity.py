@@ -6,7 +6,7 @@ from primum.data.arrays import Bools, Floats
 from primum.data.cohort import Decision
 from primum.data.sampling import Sampling
 from primum.estimate.learners import Covariates, predict_mean
-from primum.estimate.overlap import least_chance
+from primum.estimate.rarity import least_chance
 from primum.study.errors import StudyError
 from primum.study.settings import Study
 
