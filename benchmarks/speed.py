@@ -29,6 +29,7 @@ NEW_CAP = "snakemake, the same with a new cap"
 MILLION = "primum run, cohort, 1,000,000 × 20, 2 cores"
 TEN_MILLION = "primum run, cohort, 10,000,000 × 20, 2 cores"
 RELEASED = " (released)"
+SHORT_ROWS = 3000  # so short a call varies by a fifth from one process to the next
 
 
 def folder_of(case: Case) -> Path:
@@ -41,7 +42,10 @@ def folder_of(case: Case) -> Path:
 
 
 def python(call: str, case: Case) -> Measure:
-    return lambda root: call_cost(call, folder_of(case), root)
+    def measure(root: Path) -> Cost:
+        return call_cost(call, folder_of(case), root)
+
+    return best_of_three(measure) if case.rows <= SHORT_ROWS else measure
 
 
 def best_of_three(measure: Measure) -> Measure:

@@ -102,7 +102,7 @@ def main(name: str) -> None:
     frame, study = pd.read_csv("data.csv"), json.loads(Path("study.yaml").read_text())
     prepared(name, frame[: 1000 if name in ("learn", "peer") else 4000], study)()  # pays for the imports
     call, costs = prepared(name, frame, study), list[Cost]()
-    while sum(cost.cpu for cost in costs) < 3:
+    while sum(cost.cpu for cost in costs) < 2:
         wall, cpu = time.perf_counter(), time.process_time()
         call()
         costs.append(Cost(time.perf_counter() - wall, time.process_time() - cpu, 0))

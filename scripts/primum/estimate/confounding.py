@@ -27,6 +27,7 @@ from primum.estimate.learners.screening import MOST_PAIRED, SCREENED_ROWS, Scree
 ROWS_PER_TERM = 2  # with fewer, only the strongest confounders are fitted
 PAIRED, SPLIT = 5, 8  # leading confounders: those whose products are all fitted, and those that trees may split on
 INDEXED = 4  # and those whose weighted sums a tree may split on
+EVIDENT_SLOPE = 2.0  # standard errors; a smaller slope would bring only noise into such a sum
 CURVES, PRODUCTS = 3, 6  # picked by screening
 TREES, LEAVES, ROWS_PER_TREE = 4, 6, 400
 STRATA, ROWS_PER_STRATUM = 16, 150  # of the chance of an arm, for a confounder that is a bent function of an index
@@ -169,9 +170,9 @@ class ScreenedRows:
         trees = max(min(len(self.rows) // ROWS_PER_TREE, TREES) // len(given), 1)
         features = np.unique(ranked[:, :SPLIT])
         forests = [self.forest(features, np.eye(len(features)), np.vstack([given, unexplained]), trees)]
-        if ranked.shape[1] > 1:
-            for features in np.unique(np.sort(ranked[:, :INDEXED]), axis=0):
-                forests.append(self.forest(features, partial_indices(self.screen.z[features], given), unexplained, 1))
+        for features in np.unique(np.sort(ranked[:, :INDEXED]), axis=0):
+            if len(indices := partial_indices(self.screen.z[features], given)):
+                forests.append(self.forest(features, indices, unexplained, 1))
         return lambda rows: np.array(
             [tree == leaf for forest in forests for tree in forest(rows).T for leaf in range(1, LEAVES)]
         )
@@ -201,7 +202,10 @@ def positions(table: Floats, most: int) -> Ints:
 
 
 def partial_indices(z: Singles, given: Floats) -> Floats:
-    """Weights for each two or more of these features: their slopes on the arm. Treatment may follow such a score."""
-    slopes = np.linalg.lstsq((z - z.mean(axis=1, keepdims=True)).T, given.T, rcond=None)[0]
-    slopes = slopes[:, np.argmax((slopes**2).sum(axis=0))]
-    return np.array([slopes * included for included in product((1, 0), repeat=len(z)) if sum(included) >= 2])
+    """Weights for each two or more features with evident slopes on the arm. Treatment may follow such a score."""
+    smoother = np.linalg.pinv((z - z.mean(axis=1, keepdims=True)).T)
+    by_arm = given @ smoother.T
+    arm = np.argmax((by_arm**2).sum(axis=1))
+    slopes, se = by_arm[arm], given[arm].std() * np.linalg.norm(smoother, axis=1)
+    choices = [(1, 0) if evident else (0,) for evident in np.abs(slopes) > EVIDENT_SLOPE * se]
+    return np.array([slopes * included for included in product(*choices) if sum(included) >= 2])
