@@ -98,7 +98,8 @@ def fit(
 
     options, covariates = options_of(cohort, study, overlaps, capped=False), covariates or covariates_of(cohort, study)
     refuse_without_control(cohort, options)
-    return tuple(fit_fold(cohort, study, options, covariates, train) for train in training_rows(cohort, study, fold))
+    splits = training_rows(cohort, study, fold)
+    return tuple(fit_fold(cohort, study, overlaps, options, covariates, train) for train in splits)
 
 
 def solve(

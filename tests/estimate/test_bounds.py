@@ -119,7 +119,7 @@ def test_folds_balance_the_arms_and_keep_clusters_whole(seed, count):
 
 def test_pooling_keeps_the_expected_size_of_the_arm_and_touches_only_its_tail():
     chance = np.random.default_rng(5).uniform(0.01, 0.9, 4000)
-    pooled = pooled_tail(chance, np.ones(4000, dtype=bool))
+    pooled = pooled_tail(chance)
     assert pooled.sum() == pytest.approx(chance.sum())
     assert pooled.min() > 0.04
     assert chance[pooled != chance].sum() < 0.02 * chance.sum()

@@ -4,6 +4,8 @@ import pytest
 
 from primum import engine
 from primum.estimate.arms import options_of
+from primum.estimate.fit import cross_fitted
+from primum.simulate import SCENARIOS
 from primum.study.study_file import parse_study
 
 
@@ -43,6 +45,32 @@ def test_a_seldom_treated_kind_counts_by_its_weight(weight, closed):
     frame = frame.assign(arm=rng.binomial(1, np.where(low, 0.03, 0.5)), w=np.where(low, weight, 1))
     treatable = open_arms(frame, 0.018, {"weight": "w"})[1]
     assert treatable[low].mean() == pytest.approx(0 if closed else 1, abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_few_who_were_treated_stand_for_all_of_their_kind(seed):
+    frame, study = SCENARIOS["seldom_treated"].draw(3000, seed), parse_study(SCENARIOS["seldom_treated"].study())
+    cohort = engine.prepare(frame, study)
+    overlaps = engine.find_overlaps(cohort, study)
+    (chances,) = cross_fitted([engine.fit(cohort, study, overlaps, fold) for fold in study.all_folds]).chances
+    for kind in (frame.creatinine > 150, frame.creatinine <= 150):
+        for arm, chance in enumerate(chances):
+            assert np.sum(kind * (frame.treated == arm) / chance) == pytest.approx(kind.sum(), rel=0.2)
+
+
+def test_a_later_decision_thins_the_evidence_on_an_earlier_one():
+    frame = SCENARIOS["seldom_treated_twice"].draw(3000, 1)
+    had = frame[frame.creatinine > 150][SCENARIOS["seldom_treated_twice"].treatment_column(0)]
+
+    def open_at_first(stages):
+        keys = SCENARIOS["seldom_treated_twice"].study()
+        keys["adverse_events"][0]["max_added_risk"] = 1.4 * 4 / (3000 * had.mean())  # enough for one decision
+        keys |= keys.pop("stages")[0] if stages == 1 else {}
+        cohort = engine.prepare(frame, study := parse_study(keys))
+        return options_of(cohort, study, engine.find_overlaps(cohort, study))[0].open[1, frame.creatinine > 155]
+
+    assert open_at_first(1).all()
+    assert not open_at_first(2).any()
 
 
 def test_a_patient_barred_from_one_arm_may_get_another():

@@ -1,5 +1,6 @@
 """Which arms are open to each patient at each stage."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,11 +37,14 @@ def options_of(cohort: Cohort, study: Study, overlaps: Sequence[Overlap], *, cap
     # If a share P of n patients are of a kind, nPg of them had the arm. Their risk could be 4/(nPg) unseen,
     # which adds 4/(ng) to everyone's, though never more than P.
     cap = tightest_cap(cohort, study) if capped else np.inf
-    least = HIDDEN_EVENTS / max(effective_count(cohort.sampling.weight) * cap, 1e-300)
+    sequences = math.prod(len(decision.arms) for decision in cohort.decisions)
     for index, (decision, history, overlap) in enumerate(
         zip(cohort.decisions, cohort.histories, overlaps, strict=True)
     ):
         first, arms = index == 0, np.arange(len(decision.arms))[:, None]
+        # Only those who follow a policy at all the other stages show what this arm does under it.
+        followers = effective_count(cohort.sampling.weight) * len(arms) / sequences
+        least = HIDDEN_EVENTS / max(followers * cap, 1e-300)
         offered = overlap.support(history, cohort.sampling.mass).tried(history)
         offered = np.where(decision.due & offered.any(axis=0), offered, arms == decision.arm)
         support = overlap.support(history, cohort.sampling.mass, least, cap, first=first)
@@ -49,7 +53,6 @@ def options_of(cohort: Cohort, study: Study, overlaps: Sequence[Overlap], *, cap
         supported = supported & (~decision.due | (has_choice(tried, first=first) & familiar(cohort, index, columns)))
         reference = arms == (0 if first else offered.argmax(axis=0))
         options.append(Options(support, columns, offered, (tried & supported & decision.due) | reference, supported))
-        least *= len(decision.arms)  # only those who follow a policy so far can show what comes next
     return options
 
 

@@ -14,6 +14,7 @@ from primum.estimate.effects import EffectDesign, effect_designs, fit_effects
 from primum.estimate.endpoint import Endpoint
 from primum.estimate.fit import Fit, search_sample
 from primum.estimate.learners import Covariates, predict_arms
+from primum.estimate.overlap import Overlap
 from primum.estimate.propensity import fit_chances, refuse_without_overlap
 from primum.estimate.stage import Stage
 from primum.policies.support import has_choice
@@ -29,7 +30,12 @@ def covariates_of(cohort: Cohort, study: Study) -> tuple[Covariates, ...]:
 
 
 def fit_fold(
-    cohort: Cohort, study: Study, options: Sequence[Options], covariates: Sequence[Covariates], train: Bools
+    cohort: Cohort,
+    study: Study,
+    overlaps: Sequence[Overlap],
+    options: Sequence[Options],
+    covariates: Sequence[Covariates],
+    train: Bools,
 ) -> Fit:
     kept = ~train
     kept[search_sample(cohort, study)] = True
@@ -39,8 +45,10 @@ def fit_fold(
     for index, (decision, option) in enumerate(zip(cohort.decisions, options, strict=True)):
         comparable = has_choice(option.offered, first=index == 0)
         refuse_without_overlap(decision, comparable, None, decision.due)
-        chances.append(fit_chances(covariates[index], decision, option.offered, train, wanted, cohort.sampling, study))
-        refuse_without_overlap(decision, comparable, chances[-1], wanted)
+        kinds = np.array([arm.kinds(cohort.histories[index].x) for arm in overlaps[index].arms])
+        chance = fit_chances(covariates[index], decision, option.offered, kinds, train, wanted, cohort.sampling, study)
+        refuse_without_overlap(decision, comparable, chance, wanted)
+        chances.append(chance)
     comparable = has_choice(options[0].offered, first=True)
     stages = stages_of(cohort, options, chances, slice(None))
     fitter = Fitter(cohort, study, stages, covariates, train & comparable, ~train, wanted)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from primum.data.arrays import Bools, Floats
+from primum.data.arrays import Bools, Floats, Ints
 from primum.data.cohort import Decision
 from primum.data.sampling import Sampling
 from primum.estimate.learners import Covariates, predict_mean
@@ -19,12 +19,16 @@ def fit_chances(
     covariates: Covariates,
     decision: Decision,
     offered: Bools,
+    kinds: Ints,
     train: Bools,
     wanted: Bools,
     sampling: Sampling,
     study: Study,
 ) -> Floats:
-    """Arms by patients. The arms that were `offered` to patients like these share all the chance."""
+    """Arms by patients. The arms that were `offered` to patients like these share all the chance.
+
+    For each arm, `kinds` numbers from 1 the kinds of patient who seldom had it, and is 0 for all others.
+    """
     had = decision.arm == np.arange(len(offered))[:, None]
     usual = np.clip(had[:, decision.due].mean(axis=1), 1e-6, 1 - 1e-6)
     floor = np.array([least_chance(share) for share in usual])[:, None]
@@ -35,16 +39,38 @@ def fit_chances(
     # A patient may have had an arm that was all but never given to their kind.
     chances = np.where(offered, chances, had * floor)
     chances /= chances.sum(axis=0)
-    return chances if decision.probability is not None else np.array(list(map(pooled_tail, chances, offered & wanted)))
+    if decision.probability is None:
+        by_kind = [
+            (arm, np.flatnonzero(among & (kinds[arm] == kind)), kind > 0)
+            for arm, among in enumerate(offered & wanted & decision.due)
+            for kind in range(kinds[arm].max() + 1)
+        ]
+        for arm, rows, seldom in by_kind:
+            if seldom and len(rows):
+                chances[:, rows] = lowered_to_share(chances[:, rows], arm, max(had[arm, rows].mean(), floor[arm, 0]))
+        for arm, rows, _ in by_kind:
+            chances[arm, rows] = pooled_tail(chances[arm, rows])
+    return chances
 
 
-def pooled_tail(chance: Floats, among: Bools) -> Floats:
+def lowered_to_share(chances: Floats, arm: int, share: float) -> Floats:
+    """Lower the odds of an arm, until these patients' mean chance of it is about the share who had it.
+
+    Learners shrink a rare chance towards the usual one. The few who had the arm would then stand for only part of
+    their kind, and so would any harm that the model missed.
+    """
+    lowered, mean = chances.copy(), chances[arm].mean()
+    if share < mean:
+        lowered[arm] *= share * (1 - mean) / (mean * (1 - share))
+    return np.asarray(lowered / lowered.sum(axis=0))
+
+
+def pooled_tail(chance: Floats) -> Floats:
     """Give the patients least likely to have an arm their mean chance, so that none alone carries a huge weight.
 
-    The pool is expected to hold ¾ √m of the arm's m patients: a vanishing part of a large study.
+    The pool is expected to hold ¾ √m of the m among them who had it: a vanishing part of a large study.
     """
-    rows = np.flatnonzero(among)
-    rows = rows[np.argsort(chance[rows])]
+    rows = np.argsort(chance)
     expected = np.cumsum(chance[rows])
     tail = rows[expected <= POOLED_TAIL * np.sqrt(expected[-1:].sum())]
     pooled = chance.copy()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit, rel_entr
 
-from primum.data.arrays import Bools, Floats
+from primum.data.arrays import Bools, Floats, Ints
 from primum.data.sampling import Sampling
 from primum.estimate.intervals import design_effect
 from primum.policies.atoms import Slope, slope_values
@@ -36,6 +36,10 @@ class Rarity:
             return Region(boxes)
         margin = Slope(self.trend.intercept - float(logit(least)), self.trend.features, self.trend.coefficients)
         return Region(boxes, (margin,) if (slope_values((margin,), x) < 0).any() else ())
+
+    def kinds(self, x: Floats) -> Ints:
+        """For each patient, the first box that holds them, counted from 1; or else 0."""
+        return np.asarray(np.vstack([np.zeros(len(x), dtype=bool), inside(self.boxes, x)]).argmax(axis=0))
 
 
 def least_chance(usual: float) -> float:

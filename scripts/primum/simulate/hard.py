@@ -97,6 +97,8 @@ STRAINED = {
 SCENARIOS = {
     **STRAINED,
     **{f"{name}_twice": scenario.repeated(2) for name, scenario in STRAINED.items()},
+    # So loose a cap leaves the drug open to the seldom treated, and giving it to everyone only just breaks it.
+    "seldom_treated_open": Scenario(seldom_treated, normal(1), (Harm(0.053),)),
     "interaction": Scenario(interaction, normal(1), (Harm(0.04),), known=True),
     "ties": Scenario(ties, normal(1), (Harm(0.05),), known=True),
     "heavy_weights": Scenario(
