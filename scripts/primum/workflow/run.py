@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -69,6 +70,8 @@ class Run:
             folder.set_aside(self.output, self.plan)
             if not self.workflow.local_exec:
                 refuse_shell_syntax([Path.cwd(), self.root, *self.workflow.config_settings.configfiles])
+        # Snakemake would import it after the first job, and hold up the second. Now it is only waiting for the server.
+        import_module("pandas")
 
     def finish(self) -> None:
         verdict = Path(self.delivery, "verdict.txt")
