@@ -22,7 +22,7 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 PRELOADED = (
     *("primum.workflow.steps", "primum.report"),
     *("primum.data.clean", "primum.estimate.nuisances", "primum.search.pluc.solve", "primum.summary.study_summary"),
-    *("jsonschema", "charset_normalizer", "lightgbm", "scipy.optimize", "sklearn.linear_model", "threadpoolctl"),
+    *("jsonschema", "charset_normalizer", "lightgbm", "scipy.optimize", "sklearn.linear_model"),
 )
 LIFELINE = 0  # the server's standard input: a pipe that closes when the run ends, however it ends
 

@@ -1,6 +1,7 @@
 """The life of one run inside Snakemake's own process: from the study file to the closing verdict."""
 
 import atexit
+import gc
 import os
 import re
 import sys
@@ -72,6 +73,7 @@ class Run:
                 refuse_shell_syntax([Path.cwd(), self.root, *self.workflow.config_settings.configfiles])
         # Snakemake would import it after the first job, and hold up the second. Now it is only waiting for the server.
         import_module("pandas")
+        gc.freeze()  # or Python would search every library for garbage on its way out
 
     def finish(self) -> None:
         verdict = Path(self.delivery, "verdict.txt")

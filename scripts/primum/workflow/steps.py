@@ -125,8 +125,7 @@ def main() -> None:
     job, start = parser.parse_args(), time.perf_counter()
     pa.set_cpu_count(job.threads)
     try:
-        with engine.one_thread():
-            STEPS[job.step](Plan.read(job.plan), job)
+        STEPS[job.step](Plan.read(job.plan), job)
         _write_cost(job.cost, time.perf_counter() - start)
     except MENDABLE as fault:
         record_fault(job.plan.parents[2], describe_fault(fault))
