@@ -45,7 +45,7 @@ def fit_fold(
     for index, (decision, option) in enumerate(zip(cohort.decisions, options, strict=True)):
         comparable = has_choice(option.offered, first=index == 0)
         refuse_without_overlap(decision, comparable, None, decision.due)
-        kinds = np.array([arm.kinds(cohort.histories[index].x) for arm in overlaps[index].arms])
+        kinds = decision.due * np.array([arm.kinds(cohort.histories[index].x) for arm in overlaps[index].arms])
         chance = fit_chances(covariates[index], decision, option.offered, kinds, train, wanted, cohort.sampling, study)
         refuse_without_overlap(decision, comparable, chance, wanted)
         chances.append(chance)

@@ -42,7 +42,7 @@ def fit_chances(
     if decision.probability is None:
         by_kind = [
             (arm, np.flatnonzero(among & (kinds[arm] == kind)), kind > 0)
-            for arm, among in enumerate(offered & wanted & decision.due)
+            for arm, among in enumerate(offered & wanted)
             for kind in range(kinds[arm].max() + 1)
         ]
         for arm, rows, seldom in by_kind:
